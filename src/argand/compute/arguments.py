@@ -1,0 +1,69 @@
+"""How a kernel's arguments reach it.
+
+Arrays, floats, complex numbers and NumPy integers travel as 64-bit words at each launch, so changing a coupling or
+an extent compiles nothing. Tuples and dataclasses are passed member by member. All else is compiled in.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from argand.compute.arrays import Array
+from argand.compute.complex import Complex
+from argand.compute.lanes import Value, builder
+from argand.compute.target import F64, I32
+
+
+def _replaced(argument: Any, change: Callable[[Any], Any]) -> Any:
+    """The argument with everything in it that travels changed."""
+    if isinstance(argument, Array | float | complex | np.integer):
+        return change(argument)
+    if isinstance(argument, tuple):
+        return tuple(_replaced(member, change) for member in argument)
+    if dataclasses.is_dataclass(argument) and not isinstance(argument, type):
+        copy = object.__new__(type(argument))  # past __init__, whose checks are for the host's numbers
+        for field in dataclasses.fields(argument):
+            object.__setattr__(copy, field.name, _replaced(getattr(argument, field.name), change))
+        return copy
+    return argument
+
+
+def signature(arguments: tuple[Any, ...]) -> str:
+    """Everything about the arguments that the compiled code depends on."""
+
+    def kind(leaf: Any) -> str:
+        if isinstance(leaf, Array):
+            return f"{type(leaf).__name__}({leaf.data.dtype}, {leaf.scope.name})"
+        return "float" if isinstance(leaf, float) else "complex" if isinstance(leaf, complex) else "integer"
+
+    return repr(_replaced(arguments, kind))
+
+
+def packed(arguments: tuple[Any, ...]) -> np.ndarray:
+    words: list[int] = []
+
+    def pack(leaf: Any) -> None:
+        if isinstance(leaf, Array):
+            words.extend((leaf.data.ctypes.data, leaf.data.strides[0]))
+        else:
+            words.extend(np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64))
+
+    _replaced(arguments, pack)
+    return np.array(words, np.int64)
+
+
+def unpacked(arguments: tuple[Any, ...], words: Iterator[Value], copies: list[Value]) -> tuple[Any, ...]:
+    """The arguments as the kernel sees them. `copies` says which copy is its own, for each scope."""
+
+    def unpack(leaf: Any) -> Any:
+        if isinstance(leaf, Array):
+            address = next(words) + next(words) * copies[leaf.scope]
+            element = F64 if leaf.data.dtype == np.float64 else I32
+            return type(leaf)(builder().inttoptr(address.code, element.as_pointer()), leaf.scope)
+        if isinstance(leaf, complex):
+            return Complex(next(words).bits(), next(words).bits())
+        return next(words).bits() if isinstance(leaf, float) else next(words)
+
+    return _replaced(arguments, unpack)

@@ -1,0 +1,75 @@
+"""Compiles kernels with Numba, and keeps them in its cache under a hash of all that they depend on."""
+
+import hashlib
+import pickle
+from collections.abc import Callable
+from functools import cache
+from itertools import count
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba.extending import intrinsic
+
+from argand.compute import arguments
+from argand.compute.flow import loop
+from argand.compute.lanes import Value, emitting, uniform
+from argand.compute.plan import Launch
+from argand.compute.target import I64, Simd
+
+KERNEL = numba.void(*[numba.int64] * 6)
+_KERNEL_LAYERS = ("compute", "lattice", "models", "dynamics")
+_compiled: dict[tuple[Any, ...], Any] = {}
+_body: Any = None  # each kernel's copy of `_entry` has its own
+
+
+def _entry(words: int, first: int, last: int, batch: int, team: int, thread: int) -> None:
+    _body(words, first, last, batch, team, thread)
+
+
+@cache
+def _surroundings() -> bytes:
+    """Numba's cache sees no change in an imported file, so the name holds the sources, and the processor too."""
+    package = Path(__file__).parents[1]
+    sources = [path.read_bytes() for layer in _KERNEL_LAYERS for path in sorted((package / layer).glob("*.py"))]
+    machine = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+    return hashlib.sha256(b"".join(sources) + machine.encode()).digest()
+
+
+def cached(compile_: Callable[..., Any], function: Any, identity: str, **names: Any) -> Any:
+    """compile_(cache=True)(function), with the given global names, filed under the identity.
+
+    Each compiled function has cache files of its own, which Numba writes atomically, so jobs that start together
+    cannot mix them up. A cache that is read-only, full or damaged costs only the time to compile.
+    """
+    copy = FunctionType(function.__code__, function.__globals__ | names)
+    copy.__qualname__ += "_" + hashlib.sha256(_surroundings() + identity.encode()).hexdigest()[:24]
+    try:
+        return compile_(cache=True)(copy)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        return compile_(cache=False)(copy)
+
+
+def address(launch: Launch, target: Simd) -> int:
+    """Where the launch's kernel is, as a C function of the signature KERNEL."""
+    key = (launch.kernel, target, arguments.signature(launch.arguments))
+    if key not in _compiled:
+        _compiled[key] = _compile(launch, target, f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}")
+    return _compiled[key].address
+
+
+def _compile(launch: Launch, target: Simd, identity: str) -> Any:
+    def emit(context: Any, b: ir.IRBuilder, signature: Any, parameters: list[ir.Value]) -> ir.Value:
+        start, first, last, *copies = map(Value, parameters)
+        with emitting(b, target):
+            words = (Value(b.load(b.inttoptr((start + 8 * k).code, I64.as_pointer()))) for k in count())
+            given = arguments.unpacked(launch.arguments, words, [uniform(0), *copies])
+            for item in loop(first, last):
+                launch.kernel(item, *given)
+        return context.get_dummy_value()
+
+    ours = launch.kernel.__module__.startswith("argand.")  # the hash does not cover anyone else's source
+    body = intrinsic(lambda _, words, first, last, batch, team, thread: (KERNEL, emit))
+    return cached(lambda cache: numba.cfunc(KERNEL, cache=cache and ours), _entry, identity, _body=body)

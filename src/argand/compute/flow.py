@@ -1,0 +1,103 @@
+"""Loops, branches and variables that act while a kernel runs. Python goes through each body once, to emit it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Generic
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from argand.compute.lanes import C, Index, Truth, Value, builder, emitting, in_lanes, target, uniform
+from argand.compute.target import F64, I64
+
+
+def loop(start: Index, stop: Index) -> Iterator[Value]:
+    with cgutils.for_range(builder(), uniform(stop).code, start=uniform(start).code, intp=I64) as counter:
+        yield Value(counter.index)
+
+
+@contextmanager
+def loop_while(condition: Callable[[], Value]) -> Iterator[None]:
+    b = builder()
+    test, body, done = (b.append_basic_block() for _ in range(3))
+    b.branch(test)
+    b.position_at_end(test)
+    b.cbranch(condition().code, body, done)
+    b.position_at_end(body)
+    yield
+    b.branch(test)
+    b.position_at_end(done)
+
+
+@contextmanager
+def when(condition: Value) -> Iterator[None]:
+    """The condition holds for all lanes or for none."""
+    with builder().if_then(condition.code):
+        yield
+
+
+def either(condition: Truth, yes: Callable[[], C], no: Callable[[], C]) -> C:
+    """yes() if condition else no(), computing only the one."""
+    if not isinstance(condition, Value):
+        return yes() if condition else no()
+    with builder().if_else(condition.code) as (then, otherwise):
+        with then:
+            result = Variable(yes())
+        with otherwise:
+            result.value = no()
+    return result.value
+
+
+class Variable(Generic[C]):
+    """A value that a loop or a branch can change; or `count` of them, to be indexed."""
+
+    def __init__(self, initial: C, count: int = 1, pointer: ir.Value | None = None) -> None:
+        self._template, self._size = initial, len(initial.parts())
+        if pointer is not None:
+            self.pointer = pointer
+            return
+        kind = in_lanes(initial.parts()[0]).code.type
+        with builder().goto_entry_block():
+            self.pointer = builder().alloca(kind, self._size * count)
+        for index in range(count):
+            self[index] = initial
+
+    def _pointers(self, index: Index) -> list[ir.Value]:
+        first = builder().gep(self.pointer, [uniform(index * self._size).code], inbounds=True)
+        return [builder().gep(first, [I64(k)], inbounds=True) for k in range(self._size)]
+
+    def __getitem__(self, index: Index) -> C:
+        return self._template.rebuilt([Value(builder().load(pointer)) for pointer in self._pointers(index)])
+
+    def __setitem__(self, index: Index, value: C) -> None:
+        for part, pointer in zip(value.parts(), self._pointers(index), strict=True):
+            builder().store(in_lanes(part).code, pointer)
+
+    @property
+    def value(self) -> C:
+        return self[0]
+
+    @value.setter
+    def value(self, new: C) -> None:
+        self[0] = new
+
+
+def subroutine(function: Callable[..., C], *arguments: C) -> C:
+    """function(*arguments), compiled once for the kernel and not at each use. The result is like the arguments."""
+    module, like = builder().module, arguments[0]
+    name = f"{function.__qualname__}.{len(like.parts())}"
+    if name not in module.globals:
+        kind = ir.FunctionType(ir.VoidType(), [target().lanes(F64).as_pointer()] * (len(arguments) + 1))
+        routine = ir.Function(module, kind, name)
+        routine.linkage = "internal"
+        routine.attributes.add("noinline")
+        with emitting(ir.IRBuilder(routine.append_basic_block()), target()):
+            for pointer in routine.args:
+                pointer.add_attribute("noalias")
+            result, *inputs = (Variable(like, pointer=pointer) for pointer in routine.args)
+            result.value = function(*(variable.value for variable in inputs))
+            builder().ret_void()
+    with builder().goto_entry_block():
+        result = Variable(like, pointer=builder().alloca(target().lanes(F64), len(like.parts())))
+    builder().call(module.globals[name], [result.pointer, *(Variable(argument).pointer for argument in arguments)])
+    return result.value

@@ -1,0 +1,121 @@
+"""The lattice as a kernel sees it: sites to loop over, and hops between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.compute.arrays import Lanes, Scope, Table
+from argand.compute.flow import either, loop
+from argand.compute.lanes import C, Index, Truth, Value, target
+from argand.lattice.layout import PADDING, Layout
+
+
+@dataclass(frozen=True)
+class Grid:
+    dimensions: int
+    blocks: int
+    ragged: bool
+    volume: float
+    spatial_volume: float
+    duration: np.int64  # the extent in time
+    cells: np.int64
+    lines: np.int64
+    tiles: np.int64
+    hops: Lanes
+    numbers: Lanes
+    first_slice: Table
+
+    @classmethod
+    def of(cls, layout: Layout) -> Grid:
+        dimensions = len(layout.shape)
+        hops = np.empty((1, layout.cells, 2, dimensions, layout.width), np.uint32)
+        for mu in range(dimensions):
+            hops[0, :, 0, mu], hops[0, :, 1, mu] = layout.hop(mu, 1), layout.hop(mu, -1)
+        return cls(
+            dimensions,
+            layout.blocks,
+            layout.ragged,
+            float(layout.volume),
+            layout.volume / layout.shape[-1],
+            *map(np.int64, (layout.shape[-1], layout.cells, len(layout.first_slice), layout.tiles)),
+            hops=Lanes(hops, Scope.SHARED),
+            numbers=Lanes(np.tile(layout.sites, (1, 1, layout.replicas_per_batch)), Scope.SHARED),
+            first_slice=Table(layout.first_slice.astype(np.uint32)[None], Scope.SHARED),
+        )
+
+    @property
+    def time(self) -> int:
+        return self.dimensions - 1
+
+    def first_cell(self, tile: Value) -> Value:
+        return tile * self.cells // self.tiles
+
+    def sites(self, tile: Value) -> Iterator[Site]:
+        for cell in loop(self.first_cell(tile), self.first_cell(tile + 1)):
+            yield Site(self, cell)
+
+    def line_starts(self, tile: Value) -> Iterator[Site]:
+        """The tile's share of the sites at time 0."""
+        for line in loop(tile * self.lines // self.tiles, (tile + 1) * self.lines // self.tiles):
+            yield Site(self, self.first_slice[line])
+
+
+@dataclass(frozen=True)
+class Site:
+    """A site in each lane. After a hop, `places` says in which cell and lane each one's numbers are."""
+
+    grid: Grid
+    cell: Value
+    places: Value | None = None
+    in_one_cell: Truth = True
+
+    def moved_to(self, cell: Value) -> Site:
+        """The same lanes of another cell."""
+        return Site(self.grid, cell, self.places)
+
+    def up(self, mu: Index) -> Site:
+        return self._hop(mu)
+
+    def down(self, mu: Index) -> Site:
+        return self._hop(mu + self.grid.dimensions)
+
+    def later(self) -> Site:
+        """up(time), which stays in its lanes, so that fields can be written there."""
+        return Site(self.grid, self._cell_after(self.grid.time))
+
+    def _cell_after(self, hop: Index) -> Value:
+        return self.grid.hops.first_lane(self.cell * (2 * self.grid.dimensions) + hop) // target().width
+
+    def _hop(self, hop: Index) -> Site:
+        if self.grid.blocks == 1:
+            return Site(self.grid, self._cell_after(hop))
+        places = self.read(self.grid.hops, 2 * self.grid.dimensions, lambda row: row(hop))
+        cells = places // target().width
+        return Site(
+            self.grid, cells.first(), places, ~(~cells.equals(cells.first())).any() if self.grid.ragged else True
+        )
+
+    def read(self, array: Lanes, rows: int, build: Callable[[Callable[[Index], Value]], C]) -> C:
+        """Build a value from this site's numbers in an array that has so many rows for each cell."""
+        here, places, width = array.from_row(self.cell * rows), self.places, target().width
+        if places is None:
+            return build(here.__getitem__)
+        lane = places % width
+        return either(
+            self.in_one_cell,
+            lambda: build(lambda row: here.permuted(row, lane)),
+            lambda: build(lambda row: array.gathered(row, (places - lane) * rows + lane)),
+        )
+
+    @property
+    def number(self) -> Value:
+        """The same in every layout."""
+        return self.grid.numbers[self.cell]
+
+    @property
+    def exists(self) -> Truth:
+        """False in the lanes that are padding."""
+        return self.number < PADDING if self.grid.ragged else True

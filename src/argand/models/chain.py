@@ -1,0 +1,84 @@
+"""The Polyakov chain: one line of links, which can be solved exactly and goes wrong without cooling."""
+
+import cmath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from argand.compute.complex import Complex
+from argand.compute.machine import Machine
+from argand.compute.matrix import Matrix, combination
+from argand.compute.plan import Plan, launch
+from argand.errors import InputError
+from argand.keys.readers import MOST_SITES, complex_number, whole
+from argand.keys.tables import key
+from argand.lattice.tally import Tally
+from argand.models import lines
+from argand.models.protocol import Drift, Gauge, LinkModel
+
+_LARGEST_MU = 100
+
+
+@dataclass(frozen=True)
+class Traces:
+    """−S = forward tr P + backward tr P⁻¹"""
+
+    forward: complex
+    backward: complex
+
+    def gradient(self, p: Matrix, inverse: Matrix) -> Matrix:
+        return combination([-self.forward, self.backward], [p, inverse])
+
+    def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]:
+        traces = {}
+        for name, m in ("trace", p), ("inverse", inverse):
+            square = m @ m
+            traces |= {f"{name}1": m.trace(), f"{name}2": square.trace(), f"{name}3": square.trace_with(m)}
+        return traces
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chain(LinkModel):
+    """−S = (β + κ e^μ) tr P + (β + κ e^−μ) tr P⁻¹, where P is the product of the links."""
+
+    kind: ClassVar[str] = "chain"
+    observables: ClassVar[tuple[str, ...]] = ("trace1", "trace2", "trace3", "inverse1", "inverse2", "inverse3")
+
+    links: int = key(whole(1, MOST_SITES))
+    beta: complex = key(complex_number)
+    kappa: complex = key(complex_number)
+    mu: complex = key(complex_number)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if abs(self.mu.real) > _LARGEST_MU:
+            raise InputError(f"model.mu = {self.mu.real:g}: must lie between -{_LARGEST_MU} and {_LARGEST_MU}")
+
+    @property
+    def _traces(self) -> Traces:
+        return Traces(self.beta + self.kappa * cmath.exp(self.mu), self.beta + self.kappa * cmath.exp(-self.mu))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.links,)
+
+    @property
+    def is_real(self) -> bool:
+        forward, backward = self._traces.forward, self._traces.backward
+        return (forward + backward).imag == 0 if self.colours == 2 else forward == backward.conjugate()
+
+    @property
+    def stiffness(self) -> float:
+        return self.links * (abs(self._traces.forward) + abs(self._traces.backward))
+
+    def action(self, links: np.ndarray) -> complex:
+        p = lines.products(links)
+        return -self._traces.forward * np.trace(p) - self._traces.backward * np.trace(np.linalg.inv(p))
+
+    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
+        return [launch(lines.drift, u.grid.tiles, u, drift, self._traces)]
+
+    def measure(self, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
+        return [lines.measure(u, self._traces, tallies)]

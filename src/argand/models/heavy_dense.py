@@ -1,0 +1,97 @@
+"""Heavy dense QCD: static quarks at a chemical potential."""
+
+from __future__ import annotations
+
+import cmath
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from argand.compute.complex import Complex
+from argand.compute.machine import Machine
+from argand.compute.matrix import Matrix
+from argand.compute.plan import Plan, launch
+from argand.keys.readers import complex_number, not_negative, whole
+from argand.keys.tables import key
+from argand.models import lines
+from argand.models.protocol import Drift, Gauge
+from argand.models.yang_mills import PolyakovLoops, YangMills
+
+
+@dataclass(frozen=True)
+class Fugacity:
+    """C = above / below, with the larger of the two equal to 1, so that no μ or Nt overflows."""
+
+    above: complex
+    below: complex
+
+    @classmethod
+    def of(cls, kappa: float, mu: complex, duration: int) -> Fugacity:
+        if kappa == 0:
+            return cls(0j, 1 + 0j)
+        log = duration * (cmath.log(2 * kappa) + mu)
+        return cls(cmath.exp(log), 1 + 0j) if log.real < 0 else cls(1 + 0j, cmath.exp(-log))
+
+    def occupation(self, p: Matrix) -> Matrix:
+        """CP / (1 + CP)"""
+        weighted = p * self.above
+        return weighted @ weighted.shifted(self.below).inverse()
+
+    def log_determinant(self, p: np.ndarray) -> complex:
+        """Σ log det(1 + CP), up to a constant."""
+        return np.log(np.linalg.det(self.below * np.eye(p.shape[-1]) + self.above * p)).sum()
+
+
+@dataclass(frozen=True)
+class StaticQuarks(PolyakovLoops):
+    quarks: Fugacity
+    antiquarks: Fugacity
+    power: float
+
+    def _excess(self, p: Matrix, inverse: Matrix) -> Matrix:
+        return self.quarks.occupation(p) - self.antiquarks.occupation(inverse)
+
+    def gradient(self, p: Matrix, inverse: Matrix) -> Matrix:
+        return self._excess(p, inverse) * -self.power
+
+    def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]:
+        return super().observe(p, inverse) | {"density": self._excess(p, inverse).trace() * self.power}
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeavyDense(YangMills):
+    """Yang–Mills times Π_x [det(1 + C P) det(1 + C′ P⁻¹)]^(2 flavours), C = (2κ e^μ)^Nt, C′ = (2κ e^−μ)^Nt."""
+
+    kind: ClassVar[str] = "heavy-dense"
+    observables: ClassVar[tuple[str, ...]] = (*YangMills.observables, "density")
+
+    kappa: float = key(not_negative)
+    mu: complex = key(complex_number)
+    flavours: int = key(whole(1, 1000), 1)
+
+    @property
+    def _on_lines(self) -> StaticQuarks:
+        quarks, antiquarks = (Fugacity.of(self.kappa, mu, self.lattice[-1]) for mu in (self.mu, -self.mu))
+        return StaticQuarks(quarks, antiquarks, 2.0 * self.flavours)
+
+    @property
+    def is_real(self) -> bool:
+        return super().is_real and (self.kappa == 0 or self.mu.real == 0 or (self.colours == 2 and self.mu.imag == 0))
+
+    @property
+    def stiffness(self) -> float:
+        static = self._on_lines
+        curvature = sum(
+            abs(c.above * c.below) / (abs(c.above) + abs(c.below)) for c in (static.quarks, static.antiquarks)
+        )
+        return super().stiffness + self.lattice[-1] * static.power * curvature
+
+    def action(self, links: np.ndarray) -> complex:
+        static, p = self._on_lines, lines.products(links)
+        log_determinant = static.quarks.log_determinant(p) + static.antiquarks.log_determinant(np.linalg.inv(p))
+        return super().action(links) - static.power * log_determinant
+
+    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
+        quarks = launch(lines.drift, u.grid.tiles, u, drift, self._on_lines)
+        return [quarks, *super().drift(machine, u, drift.after(u.grid.time))]

@@ -1,0 +1,70 @@
+"""Polyakov lines: the product P of the links that wind around time, and actions that depend only on it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import reduce
+from typing import Protocol
+
+import numpy as np
+
+from argand.compute.complex import Complex
+from argand.compute.flow import Variable, loop
+from argand.compute.lanes import Value
+from argand.compute.matrix import Matrix
+from argand.compute.plan import Launch, launch
+from argand.lattice.grid import Site
+from argand.lattice.tally import Tally
+from argand.models.protocol import Drift, Gauge
+
+
+class LineAction(Protocol):
+    def gradient(self, p: Matrix, inverse: Matrix) -> Matrix:
+        """The G with δS = tr(G δP P⁻¹)."""
+
+
+class LineObservables(Protocol):
+    def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]: ...
+
+
+def products(links: np.ndarray) -> np.ndarray:
+    """P[x, y, …, row, column], for a model's `action`."""
+    return reduce(np.matmul, np.moveaxis(links[..., -1, :, :], -3, 0))
+
+
+def _along(start: Site, count: Value | np.int64) -> Iterator[Site]:
+    cell = Variable(start.cell)
+    for _ in loop(0, count):
+        x = start.moved_to(cell.value.first())
+        yield x
+        cell.value = x.later().cell
+
+
+def _line(u: Gauge, start: Site) -> tuple[Matrix, Matrix]:
+    p = Variable(u[start, u.grid.time])
+    for x in _along(start.later(), u.grid.duration - 1):
+        p.value = p.value @ u[x, u.grid.time]
+    return p.value, u.inverse(p.value)
+
+
+def drift(tile: Value, u: Gauge, into: Drift, action: LineAction) -> None:
+    """Found at the first link of each line, and carried along it to the others."""
+    time = u.grid.time
+    with into.adding(tile) as add:
+        for start in u.grid.line_starts(tile):
+            force = Variable(action.gradient(*_line(u, start)).traceless())
+            for x in _along(start, u.grid.duration):
+                add(x, time, force.value)
+                force.value = u.inverse(u[x, time]) @ force.value @ u[x, time]
+
+
+def measure(u: Gauge, observables: LineObservables, tallies: Mapping[str, Tally]) -> Launch:
+    """The means over all lines."""
+    return launch(_measure, u.grid.tiles, u, observables, tuple(tallies.items()))
+
+
+def _measure(tile: Value, u: Gauge, observables: LineObservables, tallies: tuple[tuple[str, Tally], ...]) -> None:
+    with ExitStack() as stack:
+        collect = {name: stack.enter_context(tally.collecting(tile)) for name, tally in tallies}
+        for start in u.grid.line_starts(tile):
+            for name, value in observables.observe(*_line(u, start)).items():
+                collect[name](start, value * (1 / u.grid.spatial_volume))

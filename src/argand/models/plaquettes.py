@@ -1,0 +1,100 @@
+"""Wilson's action, S = −(β/2N) Σ (tr P + tr P⁻¹) over the plaquettes P."""
+
+from itertools import combinations
+
+import numpy as np
+
+from argand.compute.arrays import Scope
+from argand.compute.flow import Variable, either, loop, when
+from argand.compute.lanes import Value, maximum, minimum, where
+from argand.compute.machine import Machine
+from argand.compute.matrix import Matrix
+from argand.compute.plan import Launch, launch
+from argand.lattice.fields import Field
+from argand.lattice.grid import Site
+from argand.lattice.tally import Tally
+from argand.models.protocol import Drift, Gauge
+
+_REMEMBERED = 64  # cells whose plaquettes a thread keeps
+
+
+def action(links: np.ndarray, beta: complex) -> complex:
+    total = 0j
+    for mu, nu in combinations(range(links.shape[-3]), 2):
+        along, across = links[..., mu, :, :], links[..., nu, :, :]
+        p = along @ np.roll(across, -1, mu) @ np.linalg.inv(across @ np.roll(along, -1, nu))
+        total += np.trace(p + np.linalg.inv(p), axis1=-2, axis2=-1).sum()
+    return -beta / (2 * links.shape[-1]) * total
+
+
+def drift(machine: Machine, u: Gauge, into: Drift, beta: complex) -> Launch:
+    recent = Field.zeros(machine, Scope.THREAD, _REMEMBERED, _planes(u), u.group.n)
+    return launch(_drift, u.grid.tiles, u, into, -beta / (2 * u.group.n), recent)
+
+
+def _planes(u: Gauge) -> int:
+    return u.grid.dimensions * (u.grid.dimensions - 1) // 2
+
+
+def _plane(mu: Value, nu: Value) -> Value:
+    high = maximum(mu, nu)
+    return high * (high - 1) // 2 + minimum(mu, nu)
+
+
+def _halves(u: Gauge, x: Site, mu: Value, nu: Value) -> tuple[Matrix, Matrix]:
+    """The two ways from x to x + mu + nu. The plaquette is the first times the inverse of the second."""
+    return u[x, mu] @ u[x.up(mu), nu], u[x, nu] @ u[x.up(nu), mu]
+
+
+def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field) -> None:
+    """The covariant divergence of F = P − P⁻¹, in one pass.
+
+    A link has a plaquette ahead of it and one behind it in each plane. The one behind was ahead of an earlier site:
+    if that was in this tile, and not long ago, its F is in `recent` and only has to be carried here.
+    """
+    grid, directions = u.grid, u.grid.dimensions
+
+    def strength(p: Matrix) -> Matrix:
+        return p - u.inverse(p)
+
+    def slot(x: Site) -> Site:
+        return x.moved_to(x.cell % _REMEMBERED)
+
+    def add_behind(x: Site, nu: Value) -> None:
+        y = x.down(nu)
+        remembered = (
+            (y.cell >= maximum(grid.first_cell(tile), x.cell - _REMEMBERED)) & (y.cell < x.cell) & y.in_one_cell
+        )
+        link = u[y, nu]
+        back = u.inverse(link)
+        for mu in loop(0, directions):
+            with when(~mu.equals(nu)):
+                total[mu] += either(
+                    remembered,
+                    lambda mu=mu: back @ recent[slot(y), _plane(mu, nu)] @ link * where(mu > nu, -1.0, 1.0),
+                    lambda mu=mu: strength(u[x, mu] @ u.inverse(u[y, mu] @ u[y.up(mu), nu]) @ link),
+                )
+
+    with into.adding(tile) as add:
+        for x in grid.sites(tile):
+            total = Variable(Matrix.identity(u.group.n, 0.0), directions)
+            for nu in loop(0, directions):
+                add_behind(x, nu)
+            for mu in loop(1, directions):
+                for nu in loop(0, mu):
+                    there, back = _halves(u, x, mu, nu)
+                    recent[slot(x), _plane(mu, nu)] = f = strength(there @ u.inverse(back))
+                    total[mu] += f
+                    total[nu] -= f
+            for mu in loop(0, directions):
+                add(x, mu, total[mu].traceless() * coupling)
+
+
+def measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
+    share = 1 / (2 * u.group.n * _planes(u) * u.grid.volume)
+    with plaquette.collecting(tile) as collect:
+        for x in u.grid.sites(tile):
+            for mu in loop(1, u.grid.dimensions):
+                for nu in loop(0, mu):
+                    there, back = _halves(u, x, mu, nu)
+                    collect(x, (there.trace_with(u.inverse(back)) + back.trace_with(u.inverse(there))) * share)

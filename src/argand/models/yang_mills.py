@@ -1,0 +1,63 @@
+"""Pure gauge theory with Wilson's action, at a complex β."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from argand.compute.complex import Complex
+from argand.compute.machine import Machine
+from argand.compute.matrix import Matrix
+from argand.compute.plan import Plan, launch
+from argand.keys.readers import complex_number, extents
+from argand.keys.tables import key
+from argand.lattice.tally import Tally
+from argand.models import lines, plaquettes
+from argand.models.protocol import Drift, Gauge, LinkModel
+
+
+@dataclass(frozen=True)
+class PolyakovLoops:
+    def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]:
+        return {"polyakov": p.trace() * (1 / p.n), "polyakov_inverse": inverse.trace() * (1 / p.n)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class YangMills(LinkModel):
+    """S = −(β/2N) Σ (tr P + tr P⁻¹) over the plaquettes, in 2 to 4 dimensions."""
+
+    kind: ClassVar[str] = "yang-mills"
+    observables: ClassVar[tuple[str, ...]] = ("plaquette", "polyakov", "polyakov_inverse")
+
+    lattice: tuple[int, ...] = key(extents)
+    beta: complex = key(complex_number)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.lattice
+
+    @property
+    def is_real(self) -> bool:
+        return self.beta.imag == 0
+
+    @property
+    def stiffness(self) -> float:
+        return 4 * len(self.lattice) * abs(self.beta) / self.colours
+
+    @property
+    def _on_lines(self) -> lines.LineObservables:
+        return PolyakovLoops()
+
+    def action(self, links: np.ndarray) -> complex:
+        return plaquettes.action(links, self.beta)
+
+    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
+        return [plaquettes.drift(machine, u, drift, self.beta)]
+
+    def measure(self, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
+        of_lines = {name: tally for name, tally in tallies.items() if name != "plaquette"}
+        return [
+            launch(plaquettes.measure, u.grid.tiles, u, tallies["plaquette"]),
+            lines.measure(u, self._on_lines, of_lines),
+        ]
