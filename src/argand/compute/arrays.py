@@ -73,7 +73,7 @@ class Lanes(Array):
 
     def permuted(self, row: Index, order: Value) -> Value:
         """Each lane reads the lane of the row that `order` names."""
-        return _number(target().load_permuted(builder(), self.from_row(row).data, order.code))
+        return Value(target().permute(builder(), self[row].code, order.code))
 
     def gathered(self, row: Index, offsets: Value) -> Value:
         """Each lane reads the number at its offset from the start of the row."""

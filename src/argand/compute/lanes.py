@@ -11,7 +11,7 @@ from typing import Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 from llvmlite import ir
 
-from argand.compute.target import F64, I64, Simd
+from argand.compute.target import F64, I64, Simd, call
 
 _FUSE = ("contract", "nsz")  # fused multiply-adds, but no reordering: a sum is the same wherever it runs
 
@@ -185,10 +185,7 @@ def _function(name: str) -> Callable[[Real], Value]:
     def emit(x: Real) -> Value:
         code = _code(x, F64)
         suffix = "f64" if code.type == F64 else f"v{code.type.count}f64"
-        function = builder().module.declare_intrinsic(
-            f"llvm.{name}.{suffix}", fnty=ir.FunctionType(code.type, [code.type])
-        )
-        return Value(builder().call(function, [code]))
+        return Value(call(builder(), f"llvm.{name}.{suffix}", code))
 
     return emit
 

@@ -5,16 +5,18 @@ layout, thread count or restart changes a number. A uniform has 32 bits, which e
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import count
+from functools import reduce
 
-from argand.compute.lanes import Index, Real, Value, sqrt
+import numpy as np
+
+from argand.compute.lanes import Index, Value, sqrt
 
 MOST_REPLICAS = 2**20
 _WORD = 0xFFFFFFFF
 _ONE = 0x3FF0000000000000  # the bits of 1.0
+_bits, _sqrt = np.frompyfunc(Value.bits, 1, 1), np.frompyfunc(sqrt, 1, 1)
 
 
 class Stream(IntEnum):
@@ -33,48 +35,40 @@ class Noise:
     replica: Value
     step: Value
 
-    def normals(self, site: Value, direction: Index) -> Iterator[Value]:
-        """As many unit normals as are taken."""
-        for block in count():
-            place = direction * 256 + (block + (self.stream << 16))
-            words = philox((site, place, self.step, self.step >> 32 << 20 | self.replica), self.seed)
-            for first, second in (words[:2], words[2:]):
-                radius = sqrt(-2 * _log(_uniform(first)))
-                yield from (radius * side for side in _turn(_uniform(second)))
+    def normals(self, site: Value, direction: Index, count: int) -> list[Value]:
+        """Unit normals. Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
+        places = np.array([direction * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object)
+        counter = (np.full(len(places), word) for word in (site, self.step, self.step >> 32 << 20 | self.replica))
+        words = np.stack(philox(places, *counter, key=self.seed), axis=1)
+        first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
+        radius = _sqrt(-2 * _log(first))
+        return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])
 
 
-def philox(counter: tuple[Value, Index, Value, Value], key: Value) -> tuple[Value, Value, Value, Value]:
+def philox(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, key: Value) -> list[np.ndarray]:
     """Words are the low 32 bits of a value; what lies above them is ignored."""
-    a, b, c, d = counter
     for turn in range(10):
         p, q = (a & _WORD) * 0xD2511F53, (c & _WORD) * 0xCD9E8D57
-        a, c = q >> 32 ^ b ^ (key + turn * 0x9E3779B9), p >> 32 ^ d ^ ((key >> 32) + turn * 0xBB67AE85)
-        b, d = q, p
-    return a & _WORD, q & _WORD, c & _WORD, p & _WORD
+        low, high = np.array([key + turn * 0x9E3779B9]), np.array([(key >> 32) + turn * 0xBB67AE85])
+        a, b, c, d = q >> 32 ^ b ^ low, q, p >> 32 ^ d ^ high, p
+    return [word & _WORD for word in (a, b, c, d)]
 
 
-def _uniform(word: Value) -> Value:
+def _uniform(word: np.ndarray) -> np.ndarray:
     """(word + ½) / 2³², which lies strictly between 0 and 1."""
-    return (word << 20 | _ONE).bits() - (1 - 2.0**-33)
+    return _bits(word << 20 | _ONE) - (1 - 2.0**-33)
 
 
-def _polynomial(x: Value, coefficients: list[float]) -> Real:
-    total: Real = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
-
-
-def _log(x: Value) -> Value:
-    """For 0 < x < 1, to 1e-14: x = 2ᵉ m with m within √2 of 1, and log m = 2 artanh((m − 1) / (m + 1))."""
-    biased = (x.bits() + (_ONE - 0x3FE6A09E667F3BCD)) >> 52
-    m = (x.bits() - (biased << 52) + _ONE).bits()
-    exponent = (biased | 0x4330000000000000).bits() - (2.0**52 + 1023)
+def _log(x: np.ndarray) -> np.ndarray:
+    """For 0 < x < 1, to 1e-13: x = 2ᵉ m with m within √2 of 1, and log m = 2 artanh((m − 1) / (m + 1))."""
+    biased = (_bits(x) + (_ONE - 0x3FE6A09E667F3BCD)) >> 52
+    m = _bits(_bits(x) - (biased << 52) + _ONE)
+    exponent = _bits(biased | 0x4330000000000000) - (2.0**52 + 1023)
     s = (m - 1) / (m + 1)
     return s * _polynomial(s * s, [2 / k for k in range(1, 17, 2)]) + exponent * math.log(2)
 
 
-def _turn(u: Value) -> tuple[Real, Real]:
+def _turn(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """cos and sin of 2π(u − ½), to 1e-13: their series at a quarter of the angle, doubled twice."""
     x = (u - 0.5) * (math.pi / 2)
     cos = _polynomial(x * x, [(-1) ** k / math.factorial(2 * k) for k in range(8)])
@@ -82,3 +76,7 @@ def _turn(u: Value) -> tuple[Real, Real]:
     for _ in range(2):
         cos, sin = cos * cos - sin * sin, (cos + cos) * sin
     return cos, sin
+
+
+def _polynomial(x: np.ndarray, coefficients: list[float]) -> np.ndarray:
+    return reduce(lambda total, coefficient: total * x + coefficient, coefficients[-2::-1], np.array(coefficients[-1]))

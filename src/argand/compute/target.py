@@ -2,12 +2,28 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 
-from llvmlite import binding, ir
+import numba
+from llvmlite import ir
+from numba.core.codegen import get_host_cpu_features
 
 from argand.errors import InputError
 
 F64, I64, I32, I1 = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(1)
+
+
+@cache
+def _has(feature: str) -> bool:
+    """Whether Numba may use this feature of the CPU."""
+    features = numba.config.CPU_FEATURES
+    return f"+{feature}" in (get_host_cpu_features() if features is None else features).split(",")
+
+
+def call(b: ir.IRBuilder, intrinsic: str, *arguments: ir.Value) -> ir.Value:
+    """An intrinsic of LLVM whose result has the type of its first argument."""
+    kind = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    return b.call(b.module.declare_intrinsic(intrinsic, fnty=kind), arguments)
 
 
 @dataclass(frozen=True)
@@ -23,8 +39,7 @@ class Simd:
             if chosen not in ("1", "2", "4", "8"):
                 raise InputError(f"ARGAND_LANES must be 1, 2, 4 or 8, not {chosen!r}")
             return cls(int(chosen))
-        features = binding.get_host_cpu_features()
-        return cls(8 if features.get("avx512f") else 4 if features.get("avx2") else 2)
+        return cls(8 if _has("avx512f") else 4 if _has("avx2") else 2)
 
     def lanes(self, kind: ir.Type) -> ir.Type:
         return ir.VectorType(kind, self.width)
@@ -42,14 +57,25 @@ class Simd:
     def store(self, b: ir.IRBuilder, pointer: ir.Value, x: ir.Value) -> None:
         b.store(x, b.bitcast(pointer, x.type.as_pointer()), align=4)
 
-    def load_permuted(self, b: ir.IRBuilder, pointer: ir.Value, order: ir.Value) -> ir.Value:
-        """pointer[order[lane]] for an order within the row. LLVM makes one shuffle of it."""
-        row = self.load(b, pointer)
-        return self._collect(b, [b.extract_element(row, lane) for lane in self._each(b, order)])
+    def permute(self, b: ir.IRBuilder, x: ir.Value, order: ir.Value) -> ir.Value:
+        """Each lane gets the 64 bits of lane order[lane]. LLVM has no portable form that is sure to be one shuffle."""
+        if self.width == 8 and _has("avx512f"):
+            return b.bitcast(call(b, "llvm.x86.avx512.permvar.di.512", b.bitcast(x, order.type), order), x.type)
+        if self.width == 4 and _has("avx2"):
+            words, pairs = ir.VectorType(I32, 8), b.add(b.mul(order, order.type(2 << 32 | 2)), order.type(1 << 32))
+            return b.bitcast(call(b, "llvm.x86.avx2.permd", b.bitcast(x, words), b.bitcast(pairs, words)), x.type)
+        result = x
+        for distance in range(1, self.width):
+            sources = order.type([I64(lane ^ distance) for lane in range(self.width)])
+            result = b.select(b.icmp_unsigned("==", order, sources), self.swap(b, x, distance), result)
+        return result
 
     def gather(self, b: ir.IRBuilder, pointer: ir.Value, offsets: ir.Value) -> ir.Value:
         """pointer[offsets[lane]] for any offsets."""
-        return self._collect(b, [b.load(b.gep(pointer, [offset])) for offset in self._each(b, offsets)])
+        vector = self.lanes(pointer.type.pointee)(ir.Undefined)
+        for lane in map(I32, range(self.width)):
+            vector = b.insert_element(vector, b.load(b.gep(pointer, [b.extract_element(offsets, lane)])), lane)
+        return vector
 
     def first(self, b: ir.IRBuilder, x: ir.Value) -> ir.Value:
         return b.extract_element(x, I32(0))
@@ -68,12 +94,3 @@ class Simd:
         fetch = b.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         for offset in range(0, rows * self.width, 8):
             b.call(fetch, [b.gep(pointer, [I64(offset)]), I32(0), I32(2), I32(1)])
-
-    def _each(self, b: ir.IRBuilder, x: ir.Value) -> list[ir.Value]:
-        return [b.extract_element(x, I32(lane)) for lane in range(self.width)]
-
-    def _collect(self, b: ir.IRBuilder, numbers: list[ir.Value]) -> ir.Value:
-        vector = self.lanes(numbers[0].type)(ir.Undefined)
-        for lane, number in enumerate(numbers):
-            vector = b.insert_element(vector, number, I32(lane))
-        return vector

@@ -52,8 +52,7 @@ def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, hot: bool)
         for mu in loop(0, u.grid.dimensions):
             link = Matrix.identity(n)
             if hot:
-                normals = noise.normals(x.number, mu)
-                link = unitarised(link.rebuilt([next(normals) for _ in link.parts()]))
+                link = unitarised(link.rebuilt([*noise.normals(x.number, mu, 2 * n * n)]))
             u.links[x, mu] = blend(kept, u[x, mu], link)
 
 

@@ -77,7 +77,7 @@ def _move(
     noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
-            normals = noise.normals(x.number, mu)
+            normals = iter(noise.normals(x.number, mu, len(noise_sizes) * (u.group.n**2 - 1)))
             kicks = [algebra_element(u.group.n, normals) for _ in noise_sizes]
             moved = u.group.restored(exp(combination(factors, [drift[x, mu], *kicks])) @ u[x, mu])
             destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])

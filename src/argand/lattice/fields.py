@@ -45,8 +45,8 @@ class Field:
         for row, part in enumerate(matrix.parts()):
             destination[row] = part
 
-    def prefetch(self, x: Site, component: Index, cells_ahead: int = 0) -> None:
-        self._matrix(Site(x.grid, x.cell + cells_ahead), component).prefetch(self._rows)
+    def prefetch(self, x: Site, component: Index) -> None:
+        self._matrix(x, component).prefetch(self._rows)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.flow import either, loop
-from argand.compute.lanes import C, Index, Truth, Value, target
+from argand.compute.lanes import C, Index, Truth, Value, minimum, target, uniform
 from argand.lattice.layout import PADDING, Layout
 
 
@@ -75,6 +75,10 @@ class Site:
     def moved_to(self, cell: Value) -> Site:
         """The same lanes of another cell."""
         return Site(self.grid, cell, self.places)
+
+    def next(self) -> Site:
+        """The one that a loop over sites comes to next, to fetch its data in time."""
+        return Site(self.grid, minimum(self.cell + 1, uniform(self.grid.cells) - 1))
 
     def up(self, mu: Index) -> Site:
         return self._hop(mu)

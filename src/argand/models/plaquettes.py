@@ -43,6 +43,8 @@ def _plane(mu: Value, nu: Value) -> Value:
 
 def _halves(u: Gauge, x: Site, mu: Value, nu: Value) -> tuple[Matrix, Matrix]:
     """The two ways from x to x + mu + nu. The plaquette is the first times the inverse of the second."""
+    u.links.prefetch(x.next().up(mu), nu)
+    u.links.prefetch(x.next().up(nu), mu)
     return u[x, mu] @ u[x.up(mu), nu], u[x, nu] @ u[x.up(nu), mu]
 
 
@@ -60,11 +62,20 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
     def slot(x: Site) -> Site:
         return x.moved_to(x.cell % _REMEMBERED)
 
+    def behind(x: Site, mu: Value, nu: Value) -> Matrix:
+        y, coming = x.down(nu), x.next().down(nu)
+        u.links.prefetch(coming, mu)
+        u.links.prefetch(coming.up(mu), nu)
+        return strength(u[x, mu] @ u.inverse(u[y, mu] @ u[y.up(mu), nu]) @ u[y, nu])
+
     def add_behind(x: Site, nu: Value) -> None:
         y = x.down(nu)
         remembered = (
             (y.cell >= maximum(grid.first_cell(tile), x.cell - _REMEMBERED)) & (y.cell < x.cell) & y.in_one_cell
         )
+        u.links.prefetch(x.next().down(nu), nu)
+        u.links.prefetch(x.next(), nu)
+        into.field.prefetch(x, nu)
         link = u[y, nu]
         back = u.inverse(link)
         for mu in loop(0, directions):
@@ -72,7 +83,7 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
                 total[mu] += either(
                     remembered,
                     lambda mu=mu: back @ recent[slot(y), _plane(mu, nu)] @ link * where(mu > nu, -1.0, 1.0),
-                    lambda mu=mu: strength(u[x, mu] @ u.inverse(u[y, mu] @ u[y.up(mu), nu]) @ link),
+                    lambda mu=mu: behind(x, mu, nu),
                 )
 
     with into.adding(tile) as add:
