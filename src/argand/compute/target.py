@@ -89,8 +89,8 @@ class Simd:
         return b.icmp_unsigned("!=", b.bitcast(mask, bits), bits(0))
 
     def prefetch(self, b: ir.IRBuilder, pointer: ir.Value, rows: int) -> None:
-        """Start fetching `rows` rows of doubles into the second-level cache."""
+        """Start fetching `rows` rows of doubles into the cache."""
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
         fetch = b.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         for offset in range(0, rows * self.width, 8):
-            b.call(fetch, [b.gep(pointer, [I64(offset)]), I32(0), I32(2), I32(1)])
+            b.call(fetch, [b.gep(pointer, [I64(offset)]), I32(0), I32(3), I32(1)])

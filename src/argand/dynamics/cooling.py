@@ -70,7 +70,9 @@ def _descend(tile: Value, cooling: Cooling) -> None:
         for x in u.grid.sites(tile):
             leaving, arriving = Variable(Matrix.identity(n, 0.0)), Variable(Matrix.identity(n, 0.0))
             for mu in loop(0, directions):
+                u.links.prefetch(x.next(), mu)
                 leaving.value += u[x, mu].gram()
+                u.links.prefetch(x.next().down(mu), mu)
                 arriving.value += u[x.down(mu), mu].dagger().gram()
             a, b = leaving.value.hermitian(), arriving.value.hermitian()
             gradient, both = (a - b).traceless(), a + b
@@ -85,6 +87,8 @@ def _transform(tile: Value, cooling: Cooling) -> None:
     u, g, cooled = cooling.u, cooling.g, cooling.sweeps_left.value > 0
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
+            u.links.prefetch(x.next(), mu)
+            g.prefetch(x.next().up(mu), 0)
             u.links[x, mu] = blend(cooled & x.exists, g[x, 0] @ u[x, mu] @ u.inverse(g[x.up(mu), 0]), u[x, mu])
 
 

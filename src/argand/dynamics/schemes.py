@@ -77,9 +77,12 @@ def _move(
     noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
+            drift.prefetch(x.next(), mu)
             normals = iter(noise.normals(x.number, mu, len(noise_sizes) * (u.group.n**2 - 1)))
             kicks = [algebra_element(u.group.n, normals) for _ in noise_sizes]
+            u.links.prefetch(x.next(), mu)
             moved = u.group.restored(exp(combination(factors, [drift[x, mu], *kicks])) @ u[x, mu])
+            destination.prefetch(x.next(), mu)
             destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])
 
 

@@ -42,6 +42,7 @@ def _along(start: Site, count: Value | np.int64) -> Iterator[Site]:
 def _line(u: Gauge, start: Site) -> tuple[Matrix, Matrix]:
     p = Variable(u[start, u.grid.time])
     for x in _along(start.later(), u.grid.duration - 1):
+        u.links.prefetch(x.later().later(), u.grid.time)
         p.value = p.value @ u[x, u.grid.time]
     return p.value, u.inverse(p.value)
 
@@ -53,6 +54,7 @@ def drift(tile: Value, u: Gauge, into: Drift, action: LineAction) -> None:
         for start in u.grid.line_starts(tile):
             force = Variable(action.gradient(*_line(u, start)).traceless())
             for x in _along(start, u.grid.duration):
+                into.field.prefetch(x.later().later(), time)
                 add(x, time, force.value)
                 force.value = u.inverse(u[x, time]) @ force.value @ u[x, time]
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from argand.compute.arrays import Scope
-from argand.compute.flow import Variable, either, loop, when
+from argand.compute.flow import Variable, either, loop
 from argand.compute.lanes import Value, maximum, minimum, where
 from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
@@ -43,48 +43,52 @@ def _plane(mu: Value, nu: Value) -> Value:
 
 def _halves(u: Gauge, x: Site, mu: Value, nu: Value) -> tuple[Matrix, Matrix]:
     """The two ways from x to x + mu + nu. The plaquette is the first times the inverse of the second."""
-    u.links.prefetch(x.next().up(mu), nu)
-    u.links.prefetch(x.next().up(nu), mu)
     return u[x, mu] @ u[x.up(mu), nu], u[x, nu] @ u[x.up(nu), mu]
+
+
+def _strength(u: Gauge, p: Matrix) -> Matrix:
+    return p - u.inverse(p)
+
+
+def _behind(u: Gauge, x: Site, mu: Value, nu: Value) -> Matrix:
+    """F of the plaquette that leaves x along mu and turns towards −nu."""
+    y, coming = x.down(nu), x.next().down(nu)
+    p = u.inverse(u[y, mu] @ u[y.up(mu), nu])
+    u.links.prefetch(coming, mu)
+    p = u[x, mu] @ p
+    u.links.prefetch(coming.up(mu), nu)
+    return _strength(u, p @ u[y, nu])
 
 
 def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field) -> None:
     """The covariant divergence of F = P − P⁻¹, in one pass.
 
     A link has a plaquette ahead of it and one behind it in each plane. The one behind was ahead of an earlier site:
-    if that was in this tile, and not long ago, its F is in `recent` and only has to be carried here.
+    if that was in this tile, and not long ago, its F is in `recent` and only has to be carried here. Prefetches are
+    spread among the products, since a burst of them stalls the core.
     """
     grid, directions = u.grid, u.grid.dimensions
-
-    def strength(p: Matrix) -> Matrix:
-        return p - u.inverse(p)
 
     def slot(x: Site) -> Site:
         return x.moved_to(x.cell % _REMEMBERED)
 
-    def behind(x: Site, mu: Value, nu: Value) -> Matrix:
-        y, coming = x.down(nu), x.next().down(nu)
-        u.links.prefetch(coming, mu)
-        u.links.prefetch(coming.up(mu), nu)
-        return strength(u[x, mu] @ u.inverse(u[y, mu] @ u[y.up(mu), nu]) @ u[y, nu])
-
     def add_behind(x: Site, nu: Value) -> None:
-        y = x.down(nu)
-        remembered = (
-            (y.cell >= maximum(grid.first_cell(tile), x.cell - _REMEMBERED)) & (y.cell < x.cell) & y.in_one_cell
-        )
+        y, oldest = x.down(nu), maximum(grid.first_cell(tile), x.cell - _REMEMBERED)
+        remembered = (y.cell >= oldest) & (y.cell < x.cell) & y.in_one_cell
         u.links.prefetch(x.next().down(nu), nu)
-        u.links.prefetch(x.next(), nu)
-        into.field.prefetch(x, nu)
         link = u[y, nu]
         back = u.inverse(link)
-        for mu in loop(0, directions):
-            with when(~mu.equals(nu)):
-                total[mu] += either(
-                    remembered,
-                    lambda mu=mu: back @ recent[slot(y), _plane(mu, nu)] @ link * where(mu > nu, -1.0, 1.0),
-                    lambda mu=mu: behind(x, mu, nu),
-                )
+
+        def add(mu: Value) -> None:
+            u.links.prefetch(x.up(nu), mu)
+            total[mu] += either(
+                remembered,
+                lambda: back @ recent[slot(y), _plane(mu, nu)] @ link * where(mu > nu, -1.0, 1.0),
+                lambda: _behind(u, x, mu, nu),
+            )
+
+        for other in loop(0, directions - 1):
+            add(other + (other >= nu).to_integer())
 
     with into.adding(tile) as add:
         for x in grid.sites(tile):
@@ -94,7 +98,8 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
             for mu in loop(1, directions):
                 for nu in loop(0, mu):
                     there, back = _halves(u, x, mu, nu)
-                    recent[slot(x), _plane(mu, nu)] = f = strength(there @ u.inverse(back))
+                    recent[slot(x), _plane(mu, nu)] = f = _strength(u, there @ u.inverse(back))
+                    into.field.prefetch(x, _plane(mu, nu))
                     total[mu] += f
                     total[nu] -= f
             for mu in loop(0, directions):
@@ -107,5 +112,7 @@ def measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
         for x in u.grid.sites(tile):
             for mu in loop(1, u.grid.dimensions):
                 for nu in loop(0, mu):
+                    u.links.prefetch(x.next().up(mu), nu)
                     there, back = _halves(u, x, mu, nu)
+                    u.links.prefetch(x.next().up(nu), mu)
                     collect(x, (there.trace_with(u.inverse(back)) + back.trace_with(u.inverse(there))) * share)
