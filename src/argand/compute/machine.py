@@ -55,7 +55,7 @@ class _Program:
         self._code = np.array(self._assemble(plan, 0), np.int64).reshape(-1, 4)
 
     def _assemble(self, plan: Plan, origin: int) -> list[tuple[int, int, int, int]]:
-        code = []
+        code: list[tuple[int, int, int, int]] = []
         for step in plan:
             here = origin + len(code)
             if isinstance(step, Launch):

@@ -39,14 +39,15 @@ class Noise:
         """Unit normals. Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
         places = np.array([direction * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object)
         counter = (np.full(len(places), word) for word in (site, self.step, self.step >> 32 << 20 | self.replica))
-        words = np.stack(philox(places, *counter, key=self.seed), axis=1)
+        words = np.stack(philox([places, *counter], self.seed), axis=1)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
         radius = _sqrt(-2 * _log(first))
         return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])
 
 
-def philox(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, key: Value) -> list[np.ndarray]:
+def philox(counter: list[np.ndarray], key: Value) -> list[np.ndarray]:
     """Words are the low 32 bits of a value; what lies above them is ignored."""
+    a, b, c, d = counter
     for turn in range(10):
         p, q = (a & _WORD) * 0xD2511F53, (c & _WORD) * 0xCD9E8D57
         low, high = np.array([key + turn * 0x9E3779B9]), np.array([(key >> 32) + turn * 0xBB67AE85])

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.flow import Variable, loop
 from argand.compute.group import exp_small
-from argand.compute.lanes import Value, blend, in_lanes, magnitude, sqrt, where
+from argand.compute.lanes import Value, blend, in_lanes, sqrt, where
 from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan, While, launch
@@ -24,9 +24,8 @@ from argand.lattice.tally import Tally
 from argand.models.protocol import Gauge
 
 _RATE = 0.8  # of the bound on α; at the bound itself a checkerboard would only change its sign
-_WORTH_ANOTHER = 0.02  # left to itself, cooling goes on while a sweep takes this share off the norm
-_MOST_SWEEPS = 20
-_ROUNDING = 1e-14
+# Left to itself, cooling goes on while a sweep gains more than _WORTH_ANOTHER × (norm + _HARMLESS_NORM).
+_WORTH_ANOTHER, _HARMLESS_NORM, _MOST_SWEEPS = 0.0015, 0.03, 30
 
 
 @dataclass(frozen=True)
@@ -104,5 +103,5 @@ def _begin(_: Value, cooling: Cooling) -> None:
 def _review(_: Value, cooling: Cooling) -> None:
     left, sweeps = cooling.sweeps_left.value, cooling.replicas.sweeps
     sweeps.set(sweeps.value + where(left > 0, 1.0, 0.0))
-    paid = cooling.gain.real_total() > cooling.worth_another * (magnitude(cooling.norm.real_total()) + _ROUNDING)
+    paid = cooling.gain.real_total() > cooling.worth_another * (cooling.norm.real_total() + _HARMLESS_NORM)
     _leave(cooling, where(paid, left - 1, 0.0))

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from argand.compute.complex import Complex
+from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp
 from argand.compute.lanes import Value, blend, sqrt
@@ -70,7 +70,7 @@ def _move(
     destination: Field,
 ) -> None:
     epsilon = replicas.step.value / (1 + stage.lag * replicas.step.value)
-    factors = [
+    factors: list[Scalar] = [
         stage.weight * epsilon * (1 + stage.curvature * epsilon),
         *(Complex.of(size) * sqrt(epsilon) for size in noise_sizes),
     ]

@@ -35,12 +35,15 @@ class Grid:
         for mu in range(dimensions):
             hops[0, :, 0, mu], hops[0, :, 1, mu] = layout.hop(mu, 1), layout.hop(mu, -1)
         return cls(
-            dimensions,
-            layout.blocks,
-            layout.ragged,
-            float(layout.volume),
-            layout.volume / layout.shape[-1],
-            *map(np.int64, (layout.shape[-1], layout.cells, len(layout.first_slice), layout.tiles)),
+            dimensions=dimensions,
+            blocks=layout.blocks,
+            ragged=layout.ragged,
+            volume=float(layout.volume),
+            spatial_volume=layout.volume / layout.shape[-1],
+            duration=np.int64(layout.shape[-1]),
+            cells=np.int64(layout.cells),
+            lines=np.int64(len(layout.first_slice)),
+            tiles=np.int64(layout.tiles),
             hops=Lanes(hops, Scope.SHARED),
             numbers=Lanes(np.tile(layout.sites, (1, 1, layout.replicas_per_batch)), Scope.SHARED),
             first_slice=Table(layout.first_slice.astype(np.uint32)[None], Scope.SHARED),

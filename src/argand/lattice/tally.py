@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Tally:
     blocks: int
 
     @classmethod
-    def on(cls, machine: Machine, grid: Grid) -> Tally:
+    def on(cls, machine: Machine, grid: Grid) -> Self:
         return cls(machine.lanes(Scope.TEAM, int(grid.tiles), 2), grid.tiles, grid.blocks)
 
     def _join(self, x: Complex, y: Complex) -> Complex:

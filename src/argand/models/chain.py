@@ -32,7 +32,7 @@ class Traces:
         return combination([-self.forward, self.backward], [p, inverse])
 
     def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]:
-        traces = {}
+        traces: dict[str, Complex] = {}
         for name, m in ("trace", p), ("inverse", inverse):
             square = m @ m
             traces |= {f"{name}1": m.trace(), f"{name}2": square.trace(), f"{name}3": square.trace_with(m)}

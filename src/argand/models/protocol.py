@@ -22,6 +22,8 @@ from argand.lattice.fields import Field
 from argand.lattice.grid import Grid, Site
 from argand.lattice.tally import Largest, Tally
 
+_NOWHERE = np.int64(0)
+
 
 @dataclass(frozen=True)
 class Gauge:
@@ -44,7 +46,7 @@ class Drift:
 
     field: Field
     largest: Largest  # of Σ_a |K_a|²
-    begun: np.int64 = np.int64(0)  # noqa: RUF009; a bit for each direction whose links hold an earlier term
+    begun: np.int64 = _NOWHERE  # a bit for each direction whose links hold an earlier term
 
     def after(self, *directions: int) -> Drift:
         """The drift once a term has covered these directions, or all if none is named."""
@@ -86,6 +88,10 @@ class LinkModel(Keys, ABC):
     @abstractmethod
     def stiffness(self) -> float:
         """About the largest eigenvalue of the action's Hessian. It sets the default step."""
+
+    def miniature(self) -> LinkModel:
+        """The same physics in a volume that is quick to try."""
+        return self
 
     @abstractmethod
     def action(self, links: np.ndarray) -> complex:

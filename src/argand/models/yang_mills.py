@@ -1,7 +1,7 @@
 """Pure gauge theory with Wilson's action, at a complex β."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -48,6 +48,9 @@ class YangMills(LinkModel):
     @property
     def _on_lines(self) -> lines.LineObservables:
         return PolyakovLoops()
+
+    def miniature(self) -> LinkModel:
+        return replace(self, lattice=(*(min(extent, 4) for extent in self.lattice[:-1]), self.lattice[-1]))
 
     def action(self, links: np.ndarray) -> complex:
         return plaquettes.action(links, self.beta)

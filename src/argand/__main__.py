@@ -1,0 +1,3 @@
+from argand.cli import app
+
+app(prog_name="argand")

@@ -1,0 +1,1 @@
+"""`argand bench`: the speed of this machine's kernels."""

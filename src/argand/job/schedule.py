@@ -1,0 +1,42 @@
+"""When a run is long enough. That is decided at reviews, whose times depend on the settings and the history alone,
+so a run that was interrupted ends where an undisturbed one does."""
+
+import math
+
+from argand.analysis.survey import Survey
+from argand.job.settings import Settings
+from argand.storage.history import StoredHistory
+
+_FIRST_REVIEW = 16  # rows
+_LONGEST_SEARCH = 20.0  # Langevin time that thermalisation may take, unless half the run is more
+
+
+def survey(settings: Settings, history: StoredHistory) -> Survey:
+    langevin = settings.langevin
+    cut = None if langevin.thermalise is None else settings.rows(langevin.thermalise)
+    longest_cut = max(2 * _FIRST_REVIEW, settings.rows(max(_LONGEST_SEARCH, langevin.time / 2)))
+    return Survey.of(history, settings.model.observables, cut, longest_cut, settings.process.limit)
+
+
+def rows_missing(settings: Settings, found: Survey) -> int:
+    """How many more it takes, if all of them count."""
+    rows, replicas = found.sample.history.shape
+    wanted = settings.rows(settings.langevin.time)
+    return max(0, math.ceil(wanted - found.kept / replicas), found.sample.cut + wanted - rows)
+
+
+class Schedule:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.expected = settings.rows(settings.langevin.time) + settings.rows(settings.langevin.thermalise or 0)
+        self.next_review = min(_FIRST_REVIEW, self.expected)
+
+    def finished(self, history: StoredHistory) -> bool:
+        """Holds the reviews that are due."""
+        while self.next_review <= history.shape[0]:
+            found = survey(self._settings, history.first(self.next_review))
+            self.expected = self.next_review + rows_missing(self._settings, found)
+            if found.failed or self.expected == self.next_review:
+                return True
+            self.next_review = min(2 * self.next_review, self.expected)
+        return False

@@ -1,0 +1,1 @@
+"""What people read: the progress of a run, and its result."""

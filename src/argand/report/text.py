@@ -1,0 +1,61 @@
+"""A result as plain text."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from argand.analysis.estimates import Estimate
+
+_WIDTH = 100
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
+    """`run` is the result's JSON document."""
+    model = ", ".join(f"{name} = {value}" for name, value in run["model"].items() if name != "kind")
+    rows = [
+        (
+            name,
+            *(part if part[0] == "-" else f" {part}" for part in e.parts()),
+            f"{e.tau_int:.2g}" if e.tau_int else "-",
+        )
+        for name, e in observables.items()
+    ]
+    diagnostics = {name: "none" if value is None else f"{value:.3g}" for name, value in run["diagnostics"].items()}
+    return "\n".join(
+        [
+            f"{run['model']['kind']}: {model}",
+            "",
+            *table([("observable", " real", " imaginary", "tau_int"), *rows]),
+            "",
+            f"replicas {run['replicas']}, time {run['time']:.4g} each after {run['thermalisation']:.4g} to thermalise, "
+            f"step {run['step']:g}, seed {run['seed']}, {run['seconds']:.1f} s",
+            "unitarity norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
+            + f"retirements {run['retirements']}",
+            "",
+            f"verdict: {run['verdict']}",
+            *_checks(run["checks"]),
+            "",
+            f"stored in {run['directory']}",
+            *([] if run["finished"] or run["verdict"] == "failed" else [_unfinished(run["directory"])]),
+        ]
+    )
+
+
+def _unfinished(directory: str) -> str:
+    return f"not finished: unless it is still running, go on with  argand resume {shlex.quote(directory)}"
+
+
+def _checks(checks: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    if passed := [check["name"] for check in checks if check["outcome"] == "passed"]:
+        yield f"  passed: {', '.join(passed)}"
+    for outcome in "failed", "inconclusive":
+        for check in checks:
+            if check["outcome"] == outcome:
+                sentence = f"{outcome}: {check['name']}. {check['detail']} {check['advice']}"
+                yield from textwrap.wrap(sentence, _WIDTH, initial_indent="  ", subsequent_indent="    ")

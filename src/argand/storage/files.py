@@ -1,0 +1,64 @@
+"""Files that a kill or a full disk cannot leave half written, and the stamp that our HDF5 files carry."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import h5py
+import numpy as np
+
+from argand.errors import DamagedFile, InputError
+from argand.version import __version__
+
+FORMAT_VERSION = 1
+LEVEL = "level0"  # the group that holds the process at the run file's step
+UNFINISHED = ".part"
+
+
+@contextmanager
+def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
+    """What is written takes the place of `path` only once it is all on the disk. The old file may be kept."""
+    aside = path.with_name(path.name + UNFINISHED)
+    try:
+        with aside.open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_as and path.exists():
+            path.replace(keep_as)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -> Iterator[h5py.Group]:
+    with replacing(path, keep_as) as file, h5py.File(file, "w", libver=("v110", "v110"), rdcc_nbytes=0) as root:
+        stamp = {"format": f"argand-{kind}", "argand_version": __version__, "run_file": run_file}
+        root.attrs.update({name: np.bytes_(text.encode()) for name, text in stamp.items()})  # fixed length: checksummed
+        root.attrs["format_version"] = FORMAT_VERSION
+        yield root.create_group(LEVEL)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[h5py.Group]:
+    try:
+        with h5py.File(path, locking=False) as root:
+            if root.attrs["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} was written by argand {root.attrs['argand_version'].decode()}: upgrade to read it"
+                )
+            yield root[LEVEL]
+    except (OSError, KeyError, RuntimeError) as error:
+        raise DamagedFile(f"{path} is damaged or cannot be read: {error}") from None
+
+
+def run_file_of(level: h5py.Group) -> str:
+    return level.file.attrs["run_file"].decode()

@@ -1,0 +1,112 @@
+"""The history: every measurement, in files of a fixed number of rows. Only the last is ever replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from argand.errors import DamagedFile
+from argand.storage.files import reading, run_file_of, writing
+
+_SEGMENT_BYTES = 2**22
+
+
+def _path(folder: Path, segment: int) -> Path:
+    return folder / f"{segment:06}.h5"
+
+
+def _segments(folder: Path) -> list[int]:
+    return sorted(int(path.stem) for path in folder.glob("[0-9]*.h5") if path.stem.isdigit())
+
+
+def started_with(folder: Path) -> str | None:
+    """The run file that made the history."""
+    if not _segments(folder):
+        return None
+    with reading(_path(folder, 0)) as level:
+        return run_file_of(level)
+
+
+@dataclass(frozen=True)
+class StoredHistory:
+    """The first so many rows. Those of a running job that are not in a full file yet are in `tail`."""
+
+    folder: Path
+    row: np.dtype
+    shape: tuple[int, int]
+    segment_rows: int
+    full_segments: int
+    tail: np.ndarray
+    seconds: float = 0.0  # that all jobs have spent on it
+
+    @classmethod
+    def open(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
+        rows = max(1, _SEGMENT_BYTES // (replicas * row.itemsize))
+        history = cls(folder, row, (0, replicas), rows, 0, np.zeros((0, replicas), row))
+        if not (segments := _segments(folder)):
+            return history
+        with reading(_path(folder, segments[-1])) as level:
+            history = replace(
+                history, segment_rows=int(level.attrs["segment_rows"]), seconds=float(level.attrs["seconds"])
+            )
+        return history._ending(segments[-1], history._read(segments[-1]))
+
+    def _ending(self, full_segments: int, tail: np.ndarray) -> StoredHistory:
+        shape = full_segments * self.segment_rows + len(tail), self.shape[1]
+        return replace(self, shape=shape, full_segments=full_segments, tail=tail)
+
+    def _read(self, segment: int) -> np.ndarray:
+        with reading(_path(self.folder, segment)) as level:
+            rows = np.empty(level["age"].shape, self.row)
+            for name in self.row.names or ():
+                rows[name] = level[name][:]
+        if segment < self.full_segments and len(rows) != self.segment_rows:
+            raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
+        return rows
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        yield from map(self._read, range(self.full_segments))
+        if len(self.tail):
+            yield self.tail
+
+    @property
+    def last(self) -> np.ndarray:
+        """The last row, or none."""
+        return (self.tail if len(self.tail) or not self.full_segments else self._read(self.full_segments - 1))[-1:]
+
+    def first(self, rows: int) -> StoredHistory:
+        full, rest = divmod(rows, self.segment_rows)
+        if rows >= self.shape[0]:
+            return self
+        return self._ending(full, (self.tail if full == self.full_segments else self._read(full))[:rest])
+
+    def extended(self, rows: np.ndarray) -> StoredHistory:
+        """With more rows, in memory until they are saved."""
+        return self._ending(self.full_segments, np.concatenate([self.tail, rows]))
+
+    @property
+    def overflowing(self) -> bool:
+        return len(self.tail) >= self.segment_rows
+
+    def saved(self, run_file: str) -> StoredHistory:
+        """Makes the folder hold these rows and no others. At every moment it holds the start of the history."""
+        self.folder.mkdir(exist_ok=True)
+        segment, tail = self.full_segments, self.tail
+        for later in reversed(_segments(self.folder)):
+            if later > segment:
+                _path(self.folder, later).unlink()
+        while True:
+            self._write(segment, tail[: self.segment_rows], run_file)
+            if len(tail) < self.segment_rows:
+                return self._ending(segment, tail)
+            segment, tail = segment + 1, tail[self.segment_rows :]
+
+    def _write(self, segment: int, rows: np.ndarray, run_file: str) -> None:
+        with writing(_path(self.folder, segment), "history", run_file) as level:
+            level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
+            checked = {"chunks": rows.shape, "fletcher32": True} if len(rows) else {}
+            for name in self.row.names or ():
+                level.create_dataset(name, data=np.ascontiguousarray(rows[name]), **checked)
