@@ -59,7 +59,7 @@ def euler(shape: tuple[int, ...], replicas: int = 1) -> Process:
 
 
 def _links(process: Process) -> int:
-    return process.replicas * math.prod(process.model.shape) * len(process.model.shape)
+    return process.replicas * process.model.link_count
 
 
 def _started(process: Process, threads: int = 1) -> Ensemble:

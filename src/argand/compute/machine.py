@@ -51,6 +51,7 @@ class Machine:
 class _Program:
     def __init__(self, machine: Machine, plan: Plan) -> None:
         self._machine, self._follow = machine, threads.follower()
+        self._pool = ThreadPoolExecutor(machine.copies(Scope.THREAD))
         self._kept: list[object] = [plan]  # the code holds only addresses
         self._code = np.array(self._assemble(plan, 0), np.int64).reshape(-1, 4)
 
@@ -81,5 +82,4 @@ class _Program:
         count = machine.copies(Scope.THREAD)
         if count == 1:
             return work(0)
-        with ThreadPoolExecutor(count) as pool:
-            list(pool.map(work, range(count)))
+        list(self._pool.map(work, range(count)))

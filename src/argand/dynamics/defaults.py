@@ -15,10 +15,6 @@ _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
 _PILOT_LINKS, _PILOT_ROWS, _PILOT_STEPS_PER_ROW = 1024, 20, 10
 
 
-def _links(model: LinkModel) -> int:
-    return math.prod(model.shape) * len(model.shape)
-
-
 def _round_down(x: float, digits: tuple[float, ...]) -> float:
     exponent = math.floor(math.log10(x) + 1e-9)
     return max(value for digit in digits if (value := float(f"{digit}e{exponent}")) <= x * (1 + 1e-8))
@@ -26,7 +22,7 @@ def _round_down(x: float, digits: tuple[float, ...]) -> float:
 
 def replicas(model: LinkModel) -> int:
     """Many where they are cheap; few where each costs a long thermalisation."""
-    links = _links(model)
+    links = model.link_count
     return 32 if links <= 2**7 else 8 if links <= 2**14 else 4 if links <= 2**16 else 2 if links <= 2**19 else 1
 
 
@@ -49,9 +45,11 @@ def limit(process: Process) -> float:
     if process.sweeps == 0 or process.group.unitary:
         return math.inf
     model = process.model.miniature()
-    size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // _links(model)))
+    size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.link_count))
     trial = replace(process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True)
     pilot = Ensemble(replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf))
     pilot.start()
-    level = float(np.median(pilot.advance(_PILOT_ROWS)["norm"][_PILOT_ROWS // 2 :]))
-    return float(f"{max(_LOWEST_LIMIT, _LOWEST_TOTAL / _links(process.model), _HEADROOM * level):.1g}")
+    rows = pilot.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]
+    level = float(np.median(np.where(rows["age"] > 0, rows["norm"], math.inf)))
+    wanted = max(_LOWEST_LIMIT, _LOWEST_TOTAL / process.model.link_count, _HEADROOM * level)
+    return float(f"{min(wanted, replace(process, limit=math.inf).runaway):.1g}")

@@ -59,6 +59,11 @@ class Process:
         return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n)) if self.adaptive else math.inf
 
     @property
+    def runaway(self) -> float:
+        """A lost lattice does not overflow, but crawls on at a norm near 3. Among few links, one lifts the mean."""
+        return self.limit if self.limit < math.inf else max(1.0, 100 / self.model.link_count)
+
+    @property
     def row(self) -> np.dtype:
         """One measurement of one replica."""
         return np.dtype([(name, float) for name in DIAGNOSTICS] + [(name, complex) for name in self.model.observables])
@@ -153,7 +158,8 @@ class Ensemble:
         norm, *observables = (Tally.on(machine, self.u.grid) for _ in range(1 + len(process.model.observables)))
         rows = machine.lanes(Scope.BATCH, self.most_rows, process.row.itemsize // 8)
         counters = machine.counter(), machine.counter(), machine.counter()
-        return Lives(self.replicas, process.measure_every, process.limit, norm, tuple(observables), rows, *counters)
+        sizes = process.measure_every, process.limit, process.runaway
+        return Lives(self.replicas, *sizes, norm, tuple(observables), rows, *counters)
 
     # The plans
 

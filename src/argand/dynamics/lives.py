@@ -20,7 +20,6 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.tally import Tally
 from argand.models.protocol import Gauge
 
-RUNAWAY_NORM = 100.0
 RETIRED, LOST = 0, -1  # in place of the age, in the row at which a life ends
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row has these, then the observables
 
@@ -30,6 +29,7 @@ class Lives:
     replicas: Replicas
     interval: float
     limit: float
+    runaway: float  # the norm that ends the run, where no limit has retired the replica before
     norm: Tally
     observables: tuple[Tally, ...]
     rows: Lanes
@@ -71,7 +71,7 @@ def _record(_: Value, lives: Lives) -> None:
     fate = replicas.fate.value
     alive = fate.equals(Fate.RUNNING) | fate.equals(Fate.STUCK)
     retired = alive & ~(norm <= lives.limit) & (in_lanes(lives.limit) < math.inf)
-    sound = fate.equals(Fate.RUNNING) & ~retired & finite & (norm < RUNAWAY_NORM)
+    sound = fate.equals(Fate.RUNNING) & ~retired & finite & (norm <= lives.runaway)
 
     replicas.fate.set(where(sound | ~alive, fate, where(retired, Fate.UNBORN, Fate.LOST)))
     replicas.age.set(where(sound, replicas.age.value + 1, 0.0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -78,6 +79,10 @@ class LinkModel(Keys, ABC):
     @abstractmethod
     def shape(self) -> tuple[int, ...]:
         """The extents, time last."""
+
+    @property
+    def link_count(self) -> int:
+        return math.prod(self.shape) * len(self.shape)
 
     @property
     @abstractmethod

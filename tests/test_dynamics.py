@@ -1,0 +1,169 @@
+"""The process: its order, its clock, its group, its cooling and its replicas' lives."""
+
+import math
+
+import exact
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lattices import (
+    dagger,
+    drift_of,
+    ensemble,
+    history,
+    links_of,
+    measured,
+    norm,
+    random_algebra,
+    random_links,
+    trace,
+    transformed,
+)
+from scipy.linalg import expm
+
+from argand import Chain, HeavyDense, YangMills
+from argand.dynamics.ensemble import Process
+from argand.dynamics.schemes import SCHEMES
+
+
+def bias(step, time, **keys):
+    """Of tr P, with its error from the scatter of independent replicas, and the mean step."""
+    model = Chain(links=1, beta=4, kappa=0.1, mu=1)
+    made = ensemble(model, replicas=256, threads=2, step=step, measure_every=0.48, sweeps=1, **keys)
+    rows = history(made, round(time / 0.48))[10:]
+    means = rows["trace1"].real.mean(0)
+    return means.mean() - exact.chain(4, 0.1, 1)["trace1"].real, means.std(ddof=1) / 16, 0.48 / rows["steps"].mean()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "step", "threshold", "time"),
+    [
+        ("euler", 0.02, math.inf, 200),
+        ("euler", 0.04, 2.5, 200),
+        ("second-order", 0.08, math.inf, 2000),
+        ("second-order", 0.16, 2.5, 4000),
+    ],
+)
+def test_weak_order(monkeypatch, scheme, step, threshold, time):
+    monkeypatch.setattr(Process, "threshold", threshold)  # none, or so low that most steps shrink
+    (coarse, coarse_error, long), (fine, fine_error, short) = (bias(h, time, scheme=scheme) for h in (step, step / 2))
+    assert (long < 0.75 * step) == (threshold < math.inf)
+    assert long / short == pytest.approx(2, rel=0.15)
+    order = math.log(coarse / fine) / math.log(long / short)
+    assert math.hypot(coarse_error / coarse, fine_error / fine) / math.log(long / short) < 0.1
+    assert order == pytest.approx(SCHEMES[scheme].order, abs=0.3)
+
+
+@pytest.mark.parametrize("imaginary_noise", [0.0, 0.05])
+def test_free_diffusion_keeps_time(imaginary_noise):
+    """⟨tr U⟩ = N exp(−t (N² − 1)/N). Taking ε for the length of a step would be off by 0.05 here."""
+    free = Chain(links=1, beta=0, kappa=0, mu=0)
+    made = ensemble(free, replicas=2**17, step=0.1, measure_every=0.4, imaginary_noise=imaginary_noise)
+    found = made.advance(1)["trace1"][0]
+    assert found.mean() == pytest.approx(3 * math.exp(-0.4 * 8 / 3), abs=4 * found.std() / 2**8.5 + 0.003)
+    assert (norm(links_of(made)).mean() > 1e-3) == bool(imaginary_noise)
+
+
+@pytest.mark.parametrize("model", [Chain(links=2, beta=2, kappa=0.1, mu=1), Chain(links=2, beta=2, kappa=0.1, mu=0)])
+def test_determinant_stays_one_over_a_million_steps(model):
+    made = ensemble(model, replicas=4, measure_every=1000.0)
+    assert made.advance(10)["steps"].sum(0).min() >= 10**6
+    links = links_of(made)
+    assert abs(np.linalg.det(links) - 1).max() < 1e-14
+    assert (abs(links @ dagger(links) - np.eye(3)).max() < 1e-14) == model.is_real
+
+
+def test_hot_start_is_haar():
+    links = links_of(ensemble(YangMills(lattice=[64, 64], beta=6.0), replicas=4, start="hot"))
+    np.testing.assert_allclose(links @ dagger(links), np.broadcast_to(np.eye(3), links.shape), atol=1e-12)
+    np.testing.assert_allclose(np.linalg.det(links), 1, atol=1e-12)
+    t = trace(links).ravel()
+    for moment, singlets in (t, 0), (abs(t) ** 2, 1), (t**3, 1), (abs(t) ** 4, 2):
+        assert abs(moment.mean() - singlets) < 4 * moment.std() / np.sqrt(len(t))
+
+
+def test_steps_follow_the_largest_drift_and_land_on_the_grid():
+    model = HeavyDense(lattice=[4, 4, 4, 4], beta=6, kappa=0.12, mu=1)
+    links = random_links(np.random.default_rng(1), model, noncompact=0.8)
+    largest = np.linalg.norm(drift_of(ensemble(model, links)), axis=(-1, -2)).max()
+    for step, adaptive in (0.01, True), (0.005, True), (0.01, False), (0.03, False):
+        made = ensemble(model, links, step=step, adaptive=adaptive, measure_every=1.0)
+        made.creep(1)
+        wanted = step * (made.process.threshold / largest if adaptive else 1)
+        assert wanted <= step / 2 or not adaptive
+        assert made.clocks["largest_drift"] == pytest.approx(largest)
+        assert made.clocks["step"] == pytest.approx(1 / math.ceil(1 / wanted), rel=1e-12)
+    assert (ensemble(model, step=0.01, measure_every=0.07, adaptive=False).advance(9)["steps"] == 7).all()
+
+
+def cooler(model, links, sweeps):
+    made = ensemble(model, links, sweeps=sweeps)
+    made.replicas.step.data[:] = 1
+    return made, made.machine.compile(made.cooling())
+
+
+COOLED = [
+    HeavyDense(lattice=[3, 5, 3, 3], beta=5.5, kappa=0.2, mu=0.6),
+    YangMills(lattice=[4, 4], beta="1+i", colours=2),
+    Chain(links=1, beta=2, kappa=0.1, mu=1),
+    Chain(links=2, beta=2, kappa=0.1, mu=1),
+    Chain(links=5, beta=2, kappa=0.1, mu=1, colours=6),
+]
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(COOLED), st.integers(0, 99), st.floats(0, 0.5), st.floats(1e-4, 1.5))
+def test_cooling_never_raises_the_norm_nor_changes_an_observable(model, seed, physical, gauge):
+    rng = np.random.default_rng(seed)
+    links = random_links(rng, model, noncompact=physical)
+    made, cool = cooler(
+        model, transformed(links, expm(random_algebra(rng, links.shape[:-3], model.colours, 1, gauge))), 1
+    )
+    norms = [norm(links_of(made))[0]]
+    for _ in range(20):
+        cool()
+        norms.append(norm(links_of(made))[0])
+    assert np.diff(norms).max() < 1e-13
+    assert norms[1] < norms[0]
+    before, after = measured(ensemble(model, links)), measured(made)
+    for name in model.observables:
+        np.testing.assert_allclose(after[name], before[name], rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("model", COOLED[:2])
+def test_cooling_undoes_a_gauge_transformation_with_as_many_sweeps_as_pay(model):
+    rng = np.random.default_rng(6)
+    unitary = random_links(rng, model, 2, noncompact=0)
+    g = expm(
+        random_algebra(rng, unitary.shape[:-3], model.colours, 0, 1)
+        * np.reshape([1, 1e-3], (2, *[1] * (unitary.ndim - 2)))
+    )
+    made, cool = cooler(model, transformed(unitary, g), None)
+    cool()
+    far, near = made.clocks["sweeps"]
+    assert (far > 10, near) == (True, 1)
+    for _ in range(300):
+        cool()
+    assert abs(norm(links_of(made))).max() < 1e-10
+
+
+def test_a_replica_over_the_limit_starts_again_with_new_noise():
+    model, limit = YangMills(lattice=[4, 4], beta="1.5*exp(0.4i)", colours=2), 0.04
+    rows = ensemble(model, replicas=8, limit=limit, measure_every=0.1).advance(300)
+    age, retired = rows["age"], rows["norm"] > limit
+    assert retired.sum() > 20
+    assert ((age == 0) == retired).all()
+    assert (age[1:][~retired[1:]] == age[:-1][~retired[1:]] + 1).all()
+    newborn = rows["plaquette"][age == 1]
+    free_diffusion = math.exp(-4 * 1.5 * 0.1)  # from a cold start; the action only slows it
+    assert newborn.real.mean() > free_diffusion > rows["plaquette"][age > 20].real.mean()
+    assert len(set(newborn)) == len(newborn)
+
+
+@pytest.mark.parametrize("keys", [{}, {"adaptive": False, "step": 0.5, "measure_every": 50.0}])
+def test_a_runaway_ends_and_leaves_no_nan(keys):
+    made = ensemble(YangMills(lattice=[4, 4], beta="3+6i"), replicas=4, sweeps=0, **{"measure_every": 1.0} | keys)
+    rows = made.advance(40)
+    assert (rows["age"][-1] == -1).all()
+    assert np.isfinite(rows.view(float)).all()
