@@ -62,7 +62,7 @@ def _links(process: Process) -> int:
     return process.replicas * process.model.link_count
 
 
-def _started(process: Process, threads: int = 1) -> Ensemble:
+def started(process: Process, threads: int = 1) -> Ensemble:
     ensemble = resources.ensemble(process, threads, "cpu")
     ensemble.start()
     ensemble.creep(1)
@@ -70,19 +70,19 @@ def _started(process: Process, threads: int = 1) -> Ensemble:
 
 
 def steps(process: Process, threads: int = 1) -> Work:
-    ensemble, count = _started(process, threads), -(-_LINKS_PER_CALL // _links(process))
+    ensemble, count = started(process, threads), -(-_LINKS_PER_CALL // _links(process))
     return Work(lambda: ensemble.creep(count), count * _links(process))
 
 
 def _rows(process: Process) -> Work:
-    ensemble = _started(replace(process, measure_every=_STEP * _STEPS_PER_ROW))
+    ensemble = started(replace(process, measure_every=_STEP * _STEPS_PER_ROW))
     ensemble.advance(1)
     return Work(lambda: ensemble.advance(1), _STEPS_PER_ROW * _links(process))
 
 
 def sweeps(shape: tuple[int, ...]) -> Work:
     count = -(-_LINKS_PER_CALL // _links(euler(shape)))
-    ensemble = _started(replace(euler(shape), sweeps=count))
+    ensemble = started(replace(euler(shape), sweeps=count))
     return Work(ensemble.machine.compile(ensemble.cooling()), count * _links(ensemble.process))
 
 
@@ -110,9 +110,9 @@ def _kernels() -> Iterator[Figure]:
 
 def _memory() -> Figure:
     process = replace(euler(SHAPES[1]), scheme="second-order", sweeps=None, measure_every=_STEP)
-    _started(process).advance(1)  # compiles
+    started(process).advance(1)  # compiles
     tracemalloc.start()
-    _started(process).advance(1)
+    started(process).advance(1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return Figure(

@@ -11,6 +11,7 @@ from argand.models import LinkModel
 
 _STEP_BIAS = 0.16**2  # (step × stiffness) ^ order
 _LONGEST_INTERVAL = 0.05
+_FEW_LINKS = 128
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
 _PILOT_LINKS, _PILOT_ROWS, _PILOT_STEPS_PER_ROW = 1024, 20, 10
 
@@ -23,12 +24,13 @@ def _round_down(x: float, digits: tuple[float, ...]) -> float:
 def replicas(model: LinkModel) -> int:
     """Many where they are cheap; few where each costs a long thermalisation."""
     links = model.link_count
-    return 32 if links <= 2**7 else 8 if links <= 2**14 else 4 if links <= 2**16 else 2 if links <= 2**19 else 1
+    return 32 if links <= _FEW_LINKS else 8 if links <= 2**14 else 4 if links <= 2**16 else 2 if links <= 2**19 else 1
 
 
 def step(model: LinkModel, scheme: str) -> float:
-    """The number of colours stands for the curvature of the group, which limits the step under a flat action."""
-    return _round_down(_STEP_BIAS ** (1 / SCHEMES[scheme].order) / (model.stiffness + model.colours), (1, 2, 2.5, 4, 5))
+    """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
+    size = _STEP_BIAS ** (1 / SCHEMES[scheme].order) / (model.stiffness + model.colours)
+    return _round_down(size / 2 if model.link_count <= _FEW_LINKS else size, (1, 2, 2.5, 4, 5))
 
 
 def interval(step: float) -> float:

@@ -1,0 +1,34 @@
+BIN = .venv/bin
+
+.PHONY: example test lint wheel-test validate benchmark
+
+example: .venv/with-nothing
+	$(BIN)/argand example heavy-dense > .venv/heavy-dense.toml
+	$(BIN)/argand run .venv/heavy-dense.toml
+
+test: .venv/with-test
+	$(BIN)/pytest
+
+lint: .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installed as users install it, and run outside the checkout.
+wheel-test:
+	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; \
+	python3 -m venv $$away/env; $$away/env/bin/pip install --quiet .; cd $$away; \
+	env/bin/argand example chain > chain.toml; env/bin/argand run chain.toml --set langevin.time=5
+
+validate: .venv/with-nothing
+	$(BIN)/python validation/run.py
+
+benchmark: .venv/with-bench
+	$(BIN)/argand bench
+	$(BIN)/python benchmarks/step.py
+
+.venv/with-%: pyproject.toml
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet --editable '.$(if $(filter nothing,$*),,[$*])'
+	touch $@
