@@ -12,7 +12,8 @@ ONE = np.eye(3).reshape(3, 3, 1, 1, 1, 1)
 
 
 def mul(a, b):
-    return sum(a[:, k, None] * b[None, k] for k in range(3))
+    """As a reduction: XLA fuses a sum of three terms into each of its uses, which is ten times slower."""
+    return (a[:, :, None] * b[None]).sum(1)
 
 
 def inverse(a):
@@ -40,7 +41,7 @@ def drift(u, beta):
     total = [0] * 4
     for mu, nu in itertools.combinations(range(4), 2):
         p = mul(mul(u[mu], jnp.roll(u[nu], -1, 2 + mu)), inverse(mul(u[nu], jnp.roll(u[mu], -1, 2 + nu))))
-        f = jax.lax.optimization_barrier(p - inverse(p))  # or XLA computes it again for each use
+        f = p - inverse(p)
         total[mu] += f - jnp.roll(mul(mul(inverse(u[nu]), f), u[nu]), 1, 2 + nu)
         total[nu] -= f - jnp.roll(mul(mul(inverse(u[mu]), f), u[mu]), 1, 2 + mu)
     return [-beta / 6 * (f - trace(f) / 3 * ONE) for f in total]
@@ -57,12 +58,12 @@ def noise(key, shape):
 def euler(u, key, beta, size):
     key, *keys = jax.random.split(key, 5)
     moves = [size * k + jnp.sqrt(2 * size) * noise(s, k.shape[2:]) for k, s in zip(drift(u, beta), keys, strict=True)]
-    return [mul(exp(x), link) for x, link in zip(jax.lax.optimization_barrier(moves), u, strict=True)], key
+    return [mul(exp(x), link) for x, link in zip(moves, u, strict=True)], key
 
 
 def step(shape):
     """A function that takes one step."""
-    state = [[jnp.asarray(ONE + np.zeros(shape, complex))] * 4, jax.random.key(1)]
+    state = [[jnp.asarray(ONE + np.zeros(shape, complex))] * 4, jax.random.key(1, impl="rbg")]
 
     def take():
         state[:] = jax.block_until_ready(euler(*state, 6 + 0.01j, 0.004))

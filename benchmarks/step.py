@@ -43,11 +43,11 @@ def cases():
 
 if __name__ == "__main__":
     check_that_jax_does_the_same()
-    take = yardstick.step()
-    unit = Work(lambda: [take() for _ in range(10)], 10 * yardstick.LINKS)
+    passes = [Work(call, yardstick.LINKS) for call in yardstick.passes()]
     rows = [("", "ns per link", "S, ns", "in S", "goal", "JAX, ns", "JAX / argand")]
     for name, work, goal, jax in cases():
-        s, ours, *theirs = suite.fastest(unit, work, *filter(None, [jax]), rounds=9)
+        s = sum(suite.fastest(one, rounds=30)[0] for one in passes)
+        ours, *theirs = suite.fastest(work, *filter(None, [jax]), rounds=9)
         beside = (f"{theirs[0]:.0f}", f"{theirs[0] / ours:.1f}") if theirs else ("", "")
         rows.append((name, f"{ours:.1f}", f"{s:.1f}", f"{ours / s:.2f}", f"{goal}", *beside))
     print(*table(rows), sep="\n")

@@ -374,19 +374,16 @@ def zeros(*shape):
 LINKS = 4 * 8**4
 
 
-def step():
-    """A function that takes one step."""
+def passes():
+    """The three passes of a step. S is the sum of their best times, each with its data already in the cache."""
     sites = np.arange(8**4 // WIDTH).reshape(4, 4, 4, -1)
     up, down = (np.stack([np.roll(sites, by, d).ravel() for d in range(4)], 1) for by in (-1, 1))
     u, f, drift, factors = zeros(sites.size, 4, 9), zeros(sites.size, 6, 9), zeros(sites.size, 4, 9), zeros(2)
     u[:, :, ::4, 0] = 1
     factors[0, 0], factors[1, 0] = 0.01, np.sqrt(0.02)
-
     steps = itertools.count()
-
-    def take():
-        field_strength(u, up, f)
-        gauge_drift(u, down, f, 6.0, drift)
-        advance(u, drift, factors, 1, next(steps), u)
-
-    return take
+    return [
+        lambda: field_strength(u, up, f),
+        lambda: gauge_drift(u, down, f, 6.0, drift),
+        lambda: advance(u, drift, factors, 1, next(steps), u),
+    ]
