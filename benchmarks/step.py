@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 
 if hasattr(os, "sched_setaffinity"):  # before JAX counts its cores
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -12,15 +13,14 @@ import yardstick
 
 from argand.bench import suite
 from argand.bench.suite import Work
-from argand.lattice.fields import SiteOrder
 from argand.report.text import table
 
 
 def check_that_jax_does_the_same():
-    ensemble = suite.started(suite.euler((8, 8, 8, 8)))
+    ensemble = suite.started(suite.euler((8, 8, 8, 8))).own
     ensemble.creep(20)
-    ensemble.machine.compile(ensemble.add_drift(ensemble.u, ensemble.drift))()
-    fields = ensemble.links, SiteOrder(ensemble.drift.field, ensemble.layout)
+    ensemble.lattice.machine.compile(ensemble.add_drift(ensemble.u, ensemble.drift))()
+    fields = ensemble.links(), replace(ensemble.links(), field=ensemble.drift.field)
     links, drift = (np.moveaxis(field[:, :][0], 0, -1).reshape(4, 3, 3, 8, 8, 8, 8) for field in fields)
     np.testing.assert_allclose(jax_step.drift(links, 6 + 0.01j), drift, atol=1e-12)
 

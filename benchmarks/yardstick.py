@@ -13,7 +13,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from argand.compute.target import Simd
+from argand.compute.simd import Simd
 
 WIDTH = Simd.native().width
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

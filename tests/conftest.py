@@ -1,14 +1,16 @@
+import contextlib
 import json
 import subprocess
 import sys
+import time
+from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-COMMAND = [sys.executable, "-m", "argand"]
 
 
 @pytest.fixture(autouse=True)
@@ -16,22 +18,48 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def wait_for(path, job):
+    while not Path(path).exists():
+        assert job.poll() is None, job.communicate()
+        time.sleep(0.005)
+
+
 class Command:
-    """The real command, in a process of its own."""
+    """The real command, in a process of its own, or in so many ranks."""
+
+    def __init__(self):
+        self.started = []
+
+    def start(self, *words, ranks=1, program=("-m", "argand"), **options):
+        launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks > 1 else []
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        line = map(str, [*launcher, sys.executable, *program, *words])
+        self.started.append(subprocess.Popen(list(line), start_new_session=True, **pipes, **options))
+        return self.started[-1]
 
     def __call__(self, *words, status=0, **options):
-        done = subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=300, **options)
-        assert done.returncode == status, done.stderr
-        assert "Traceback" not in done.stderr
-        return done
+        job = self.start(*words, **options)
+        stdout, stderr = job.communicate(timeout=300)
+        assert job.returncode == status, stderr
+        assert "Traceback" not in stderr
+        return subprocess.CompletedProcess(words, status, stdout, stderr)
 
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout, parse_constant=pytest.fail)
 
-    def start(self, *words):
-        return subprocess.Popen([*COMMAND, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+def kill(job):
+    """With all its ranks."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for process in [*psutil.Process(job.pid).children(recursive=True), job]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+    job.communicate()
 
 
 @pytest.fixture
 def command():
-    return Command()
+    yield (made := Command())
+    for job in made.started:
+        if job.returncode is None:
+            kill(job)

@@ -1,10 +1,14 @@
 """Gauge fields in plain NumPy, and the way into and out of an ensemble."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import expm
 
-from argand.dynamics.ensemble import Ensemble, Process
-from argand.lattice.fields import SiteOrder
+from argand.compute.simd import Simd
+from argand.dynamics.ensemble import Ensemble
+from argand.dynamics.process import Process
+from argand.lattice.lattice import Lattice
 from argand.lattice.layout import Layout
 
 ALL = slice(None), slice(None)
@@ -41,29 +45,32 @@ def norm(links):
     return (abs(links) ** 2).reshape(len(links), -1).mean(1) * links.shape[-1] - 1
 
 
-def ensemble(model, links=None, threads=1, cuts=None, width=8, **keys):
+def ensemble(model, links=None, threads=1, cuts=None, width=8, card=None, **keys):
     keys = {"replicas": 1 if links is None else len(links), "seed": 1, "step": 0.01, "measure_every": 0.05} | keys
     process = Process(model=model, **keys)
-    made = Ensemble(process, threads, cuts and Layout(model.shape, cuts, process.replicas, width))
+    layout = Layout.best(model.shape, process.replicas, card.target if card else Simd.native())
+    if cuts:
+        layout = replace(layout, cuts=cuts, target=card.target if card else Simd(width))
+    made = Ensemble(process, Lattice(layout, threads, card))
     made.start()
     if links is not None:
-        made.links[ALL] = links.reshape(made.links.shape)
+        made.links()[ALL] = links.reshape(made.links().shape)
+        made.restore({})
     return made
 
 
 def links_of(made):
-    return made.links[ALL].reshape(made.process.replicas, *made.process.model.shape, *made.links.shape[2:])
+    return made.links()[ALL].reshape(made.process.replicas, *made.process.model.shape, *made.links().shape[2:])
 
 
 def drift_of(made):
     """Of an ensemble of one batch."""
-    made.machine.compile(made.add_drift(made.u, made.drift))()
-    return SiteOrder(made.drift.field, made.layout)[ALL].reshape(links_of(made).shape)
+    made.lattice.machine.compile(made.add_drift(made.u, made.drift))()
+    return replace(made.links(), field=made.drift.field)[ALL].reshape(links_of(made).shape)
 
 
 def measured(made):
-    made.replicas.remaining.data[:] = 0
-    return made.advance(1)[0]
+    return made.observe()
 
 
 def history(made, rows):

@@ -139,9 +139,9 @@ def test_each_life_is_cut_and_a_lower_limit_ends_it_early():
     series = Series.of(np.arange(12.0)[:, None], np.array([[1, 2, 3, 4, 0, 1, 2, 3, 4, 5, 6, 7]]).T)
     series.rows["norm"][8], series.block = 1, 3
     for limit, expected in (np.inf, [1, 2, 3, 6, 7, 8, 9, 10, 11]), (0.5, [1, 2, 3, 6, 7]):
-        kept = [x for rows, _, counts in Sample(series, 1, limit).blocks() for x in rows["x"][counts]]
+        kept = [x for block in Sample(series, 1, limit).blocks() for x in block.rows["x"][block.kept]]
         assert kept == expected
-    assert survey(series, cut=1).retirements == 1
+    assert (survey(series, cut=1).retirements, survey(series, cut=1, limit=0.5).retirements) == (1, 2)
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,17 @@ from scipy.linalg import expm
 
 from argand.compute import group
 from argand.compute.arrays import Scope
+from argand.compute.cpu import Cpu
 from argand.compute.lanes import uniform
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
 from argand.compute.noise import Noise, Stream, philox
 from argand.compute.plan import launch
-from argand.compute.target import Simd
+from argand.compute.simd import Simd
 
 
 def in_kernel(function, inputs, outputs, width=4):
     """function(values) -> values, for each row of inputs."""
-    machine, count = Machine(Simd(width)), inputs.shape[1]
+    machine, count = Cpu(Simd(width)), inputs.shape[1]
     items = len(inputs) // width
     source, destination = machine.lanes(Scope.SHARED, items, count), machine.lanes(Scope.SHARED, items, outputs)
     source.data[0] = inputs.reshape(items, width, count).swapaxes(1, 2)

@@ -23,7 +23,7 @@ from lattices import (
 from scipy.linalg import expm
 
 from argand import Chain, HeavyDense, YangMills
-from argand.dynamics.ensemble import Process
+from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
 
 
@@ -92,15 +92,15 @@ def test_steps_follow_the_largest_drift_and_land_on_the_grid():
         made.creep(1)
         wanted = step * (made.process.threshold / largest if adaptive else 1)
         assert wanted <= step / 2 or not adaptive
-        assert made.clocks["largest_drift"] == pytest.approx(largest)
-        assert made.clocks["step"] == pytest.approx(1 / math.ceil(1 / wanted), rel=1e-12)
+        assert made.clocks()["largest_drift"] == pytest.approx(largest)
+        assert made.clocks()["step"] == pytest.approx(1 / math.ceil(1 / wanted), rel=1e-12)
     assert (ensemble(model, step=0.01, measure_every=0.07, adaptive=False).advance(9)["steps"] == 7).all()
 
 
 def cooler(model, links, sweeps):
     made = ensemble(model, links, sweeps=sweeps)
     made.replicas.step.data[:] = 1
-    return made, made.machine.compile(made.cooling())
+    return made, made.lattice.machine.compile(made.cooling())
 
 
 COOLED = [
@@ -141,7 +141,7 @@ def test_cooling_undoes_a_gauge_transformation_with_as_many_sweeps_as_pay(model)
     )
     made, cool = cooler(model, transformed(unitary, g), None)
     cool()
-    far, near = made.clocks["sweeps"]
+    far, near = made.clocks()["sweeps"]
     assert (far > 10, near) == (True, 1)
     for _ in range(300):
         cool()

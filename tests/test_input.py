@@ -51,7 +51,7 @@ def read(text=GOOD, *assignments):
         ("langevin.replicas=1000000", "langevin.replicas = 1000000 needs"),
         ("langevin.replicas=0", "langevin.replicas"),
         ("langevin.time=0", "langevin.time = 0: must be more than 0"),
-        ("langevin.time='200'", "langevin.time = '200': must be a real number, without quotes"),
+        ("langevin.time='200'", "langevin.time = '200': must be a real number such as 2.5 or 1e3, not text"),
         ("langevin.step=-0.01", "langevin.step"),
         ("langevin.measure_every=1e9", "langevin.measure_every"),
         ("langevin.adaptive=1", "langevin.adaptive = 1: must be true or false"),
@@ -64,7 +64,7 @@ def read(text=GOOD, *assignments):
     ],
 )
 def test_bad_input_names_its_key_before_anything_is_written_or_compiled(monkeypatch, assignment, message):
-    monkeypatch.setattr("argand.compute.machine.Machine.compile", pytest.fail)
+    monkeypatch.setattr("argand.compute.cpu.Cpu.compile", pytest.fail)
     with pytest.raises(InputError) as refusal:
         argand.run(tomllib.loads(GOOD), **runfile.from_assignments([assignment]))
     assert message in str(refusal.value)

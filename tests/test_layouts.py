@@ -9,33 +9,51 @@ from hypothesis import strategies as st
 from lattices import ensemble, links_of
 
 from argand import HeavyDense
-from argand.lattice.layout import PADDING, Layout
+from argand.compute.simd import Simd
+from argand.compute.simt import Simt
+from argand.lattice.cells import PADDING, Cells
+from argand.lattice.layout import Layout
 
 shapes = st.lists(st.integers(1, 9), min_size=1, max_size=4).map(tuple)
 
 
-@given(shapes, st.integers(1, 20), st.sampled_from([1, 2, 4, 8, 32]))
-def test_tables_describe_a_periodic_lattice(shape, replicas, width):
-    layout = Layout.best(shape, replicas, width)
-    sites, real = layout.sites, layout.sites != PADDING
-    assert sorted(sites[real]) == list(range(math.prod(shape)))
-    assert layout.cuts[-1] == 1
+@given(shapes, st.integers(1, 20), st.sampled_from([*map(Simd, (1, 2, 4, 8)), Simt()]), st.integers(1, 12))
+def test_tables_describe_a_periodic_lattice(shape, replicas, target, ranks):
+    layout = Layout.best(shape, replicas, target, ranks)
+    assert layout.cuts[-1] == layout.ranks[-1] == 1
     assert len(set(zip(*layout.seats(np.arange(replicas)), strict=True))) == replicas
-    for mu in range(len(shape)):
-        for distance in 1, -1:
-            cell, lane = np.divmod(layout.hop(mu, distance), width)
-            assert (lane // layout.blocks == np.arange(width) // layout.blocks).all()
-            expected = np.array(np.unravel_index(sites[real], shape))
-            expected[mu] = (expected[mu] + distance) % shape[mu]
-            assert (
-                sites[cell, lane % layout.blocks][:, : layout.blocks][real] == np.ravel_multi_index(expected, shape)
+    owned, width, unit = [], target.width, np.eye(len(shape), dtype=int)
+    for rank in range(math.prod(layout.ranks)):
+        cells = Cells(layout, rank)
+        sites = cells.sites()
+        cell, lane = np.nonzero(sites[: cells.owned] != PADDING)
+        owned += sites[cell, lane][lane < layout.blocks].tolist()
+        here, found, block = cells.locate(np.arange(layout.volume))
+        assert (sites[found, block] == here).all()
+        assert np.diff(cells.tile_starts).min() > 0
+
+        def lands(places, by, sites=sites, cell=cell, lane=lane):
+            expected = np.ravel_multi_index(
+                np.unravel_index(sites[cell, lane], shape) + by[:, None], shape, mode="wrap"
+            )
+            return (sites.ravel()[places] == expected).all() and (
+                places % width // layout.blocks == lane // layout.blocks
             ).all()
+
+        for mu in range(len(shape)):
+            for distance in 1, -1:
+                places = cells.hop(mu, distance)[cell, lane]
+                assert lands(places, distance * unit[mu])
+                assert (places[cell < cells.tile_starts[cells.inner_tiles]] // width < cells.owned).all()
+            for nu in set(range(len(shape))) - {mu}:
+                assert lands(cells.hop(nu, 1).ravel()[places], unit[nu] - unit[mu])
+    assert sorted(owned) == list(range(math.prod(shape)))
 
 
 @pytest.mark.parametrize("shape", [(8, 8, 8, 8), (20, 12, 12, 10), (6, 6, 6, 3), (15, 15, 15, 15), (64, 64)])
 def test_one_lattice_fills_the_lanes(shape):
-    layout = Layout.best(shape, 1, 8)
-    assert layout.volume / (layout.cells * 8) > 0.9
+    layout = Layout.best(shape, 1, Simd(8))
+    assert layout.volume / (layout.most_cells * 8) > 0.9
 
 
 MODEL = HeavyDense(lattice=[6, 5, 4, 3], beta=5.8, kappa=0.15, mu=0.9)

@@ -66,6 +66,24 @@ def test_heavy_dense_agrees_with_reweighting():
     assert_agrees(result, expected, errors, precision=0.002)
 
 
+def test_a_hot_start_gives_the_same():
+    """The norm of a hot lattice jumps while it orders, so most replicas are replaced, and the rest must not mislead."""
+    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=2, time=30, start="hot")
+    assert result.histories["plaquette"][:, 0].real.max() < 0.3
+    assert result.retirements > 0
+    assert_agrees(result, {"plaquette": 0.6234, "polyakov": 0.45711}, {"plaquette": 0.0001, "polyakov": 0.00028})
+
+
+def test_one_short_history_gives_an_honest_error_or_none():
+    model, truth = Chain(links=1, beta=2, kappa=0.1, mu=1), exact.chain(2, 0.1, 1)["trace1"].real
+    found = [
+        argand.run(model, replicas=1, time=time, seed=seed, limit=4)["trace1"] for time in (5, 30) for seed in range(40)
+    ]
+    pulls = np.array([(estimate.value.real - truth) / estimate.error[0] for estimate in found if estimate.error])
+    assert 30 < len(pulls) < 45
+    assert np.sqrt(np.mean(pulls**2)) < 1.35
+
+
 def test_strong_coupling_fails_and_says_why():
     result = argand.run(HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85), seed=1)
     assert (result.verdict, result.stopped_by.name) == ("failed", "retirement")

@@ -13,6 +13,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from conftest import wait_for
 
 import argand
 from argand import InputError
@@ -65,12 +66,6 @@ def assert_same(result, expected):
     np.testing.assert_array_equal(links(result.directory), links(expected.directory))
 
 
-def wait_for(path, job):
-    while not Path(path).exists():
-        assert job.poll() is None, job.communicate()
-        time.sleep(0.005)
-
-
 def test_extending_on_other_threads_gives_the_same_bits(undisturbed):
     argand.run("given.toml", out="run", time=7, threads=2)
     argand.resume("run", time=20, threads=3)
@@ -97,7 +92,7 @@ def test_kills_at_random_moments_lose_nothing_saved(command, undisturbed):
         wait_for("run/run.toml", job)
         assert "running in" in job.stderr.readline()
         if attempt:
-            wait_for("run/checkpoint.h5", job)
+            wait_for("run/checkpoint.previous.h5", job)
             time.sleep(rng.uniform(0, 0.6))
         job.kill()
         job.communicate()
@@ -113,7 +108,7 @@ def test_kills_at_random_moments_lose_nothing_saved(command, undisturbed):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
 def test_a_running_job_can_be_read_but_not_joined_and_stops_cleanly(command, undisturbed, how):
     job = command.start("run", "given.toml", "--out", "run", "--json", "--set", "langevin.time=1e4", "--threads", 1)
-    wait_for("run/checkpoint.h5", job)
+    wait_for("run/checkpoint.previous.h5", job)
     assert len(argand.report("run").times) > 0
     with pytest.raises(InputError, match="another job"):
         argand.resume("run")
@@ -166,6 +161,21 @@ def test_a_damaged_checkpoint_falls_back_on_the_one_before(undisturbed, damage):
     with pytest.raises(InputError, match="damaged"):
         argand.resume("both")
     assert argand.report("both").finished
+
+
+def test_a_run_that_lost_its_checkpoints_keeps_its_history(undisturbed):
+    shutil.copytree(undisturbed.directory, "run", ignore=shutil.ignore_patterns("checkpoint*"))
+    with pytest.raises(InputError, match="has no checkpoint"):
+        argand.resume("run", time=50)
+    assert argand.report("run").observables == undisturbed.observables
+
+
+def test_a_long_cut_is_no_failure_while_replicas_outlive_it():
+    model = argand.YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(0.4i)")
+    result = argand.run(model, seed=1, limit=0.08, thermalise=30, time=100)
+    assert (result.verdict, result.finished) == ("inconclusive", True)
+    assert "cuts into the norm's usual range" in next(c.detail for c in result.checks if c.name == "retirement")
+    assert argand.run(model, seed=1, limit=0.05, thermalise=100).stopped_by.name == "retirement"
 
 
 def test_damage_to_a_history_is_never_read_as_data():
@@ -228,6 +238,8 @@ def test_no_run_overwrites_anything(undisturbed):
 def test_another_cut_changes_the_report_and_not_the_run(undisturbed):
     recut = argand.report(undisturbed.directory, thermalise=10, limit=0.001)
     kept, history = recut.kept, recut.histories
+    assert recut.finished
+    assert recut.retirements != undisturbed.retirements
     assert history["age"][kept].min() == 201
     assert history["norm"][kept].max() <= 0.001
     assert recut["density"].value == pytest.approx(history["density"][kept].mean())

@@ -6,24 +6,32 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 from argand.bench import suite
 from argand.errors import InputError
-from argand.job import api, examples
+from argand.job import api, examples, world
+from argand.job.configurations import Measurement
 from argand.job.result import Result
-from argand.job.runfile import from_assignments
+from argand.job.runfile import from_assignments, from_ranges, value_of
+from argand.job.scan_result import Scan
 from argand.version import __version__
 
 BAD_INPUT, FAILED = 2, 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The directory of a run or a scan.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="TABLE.KEY=VALUE", help="Change a key.")]
 Threads = Annotated[int | None, typer.Option(help="The most to use; by default, one for each core.")]
-Device = Annotated[str, typer.Option(help="Where to run.")]
+Device = Annotated[str, typer.Option(help="cpu or cuda.")]
+RunFile = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file.")]
+Out = Annotated[Path | None, typer.Option(help="The directory to write; by default, a new one under runs/.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="ILDG, NERSC, or argand's HDF5.")]
+Extents = Annotated[str | None, typer.Option(metavar="X,Y,Z,T", help="For a file that does not say.")]
+Colours = Annotated[int | None, typer.Option("--colours", "--colors", help="Checked against the file.")]
+Replica = Annotated[int, typer.Option(help="Which one, of a checkpoint.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
@@ -46,21 +54,39 @@ def _refusing() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        print(f"argand: {error}", file=sys.stderr)
+        _say(f"argand: {error}", sys.stderr)
         raise typer.Exit(BAD_INPUT) from None
 
 
-def _show(result: Result, as_json: bool, ran: bool = True) -> None:
-    print(json.dumps(result.as_dict(), allow_nan=False, indent=2) if as_json else result)
-    if ran and result.stopped_by:
-        print(f"argand: {result.stopped_by.detail} {result.stopped_by.advice}", file=sys.stderr)
+def _say(text: object, file: TextIO) -> None:
+    """Once, however many ranks there are."""
+    if world.is_first():
+        print(text, file=file, flush=True)
+
+
+def _show(found: Result | Scan | Measurement, as_json: bool) -> None:
+    _say(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found, sys.stdout)
+
+
+def _conclude(result: Result | Scan, as_json: bool) -> None:
+    _show(result, as_json)
+    if result.stopped_by:
+        _say(f"argand: {result.stopped_by.detail} {result.stopped_by.advice}", sys.stderr)
         raise typer.Exit(FAILED)
+
+
+def _extents(text: str | None) -> Any:
+    return None if text is None else value_of(text.replace("x", ","))
+
+
+def _keys(changes: list[str] | None) -> dict[str, Any]:
+    return from_assignments(changes or [])
 
 
 @app.command()
 def run(
-    run_file: Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file.")],
-    out: Annotated[Path | None, typer.Option(help="The run directory; by default, a new one under runs/.")] = None,
+    run_file: RunFile,
+    out: Out = None,
     changes: Changes = None,
     threads: Threads = None,
     device: Device = "cpu",
@@ -68,8 +94,28 @@ def run(
 ) -> None:
     """Run a simulation."""
     with _refusing():
-        tables: dict[str, Any] = from_assignments(changes or [])
-        _show(api.run(run_file, out=out, threads=threads, device=device, **tables), as_json)
+        _conclude(api.run(run_file, out=out, threads=threads, device=device, **_keys(changes)), as_json)
+
+
+@app.command()
+def scan(
+    run_file: RunFile,
+    over: Annotated[
+        list[str], typer.Option(metavar="TABLE.KEY=A,B,C", help="Values, or FIRST:LAST:STEP. May be repeated.")
+    ],
+    from_neighbour: Annotated[
+        bool, typer.Option("--from-neighbour", "--from-neighbor", help="Start each point where the one before ended.")
+    ] = False,
+    out: Out = None,
+    changes: Changes = None,
+    threads: Threads = None,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Run a simulation for each value of some keys. Repeated with the same --out, it goes on."""
+    with _refusing():
+        options: dict[str, Any] = {"out": out, "from_neighbour": from_neighbour, "threads": threads, "device": device}
+        _conclude(api.scan(run_file, from_ranges(over), **(options | _keys(changes))), as_json)
 
 
 @app.command()
@@ -82,15 +128,37 @@ def resume(
 ) -> None:
     """Go on after a stop or a kill, or extend with --set langevin.time=T."""
     with _refusing():
-        tables: dict[str, Any] = from_assignments(changes or [])
-        _show(api.resume(directory, threads=threads, device=device, **tables), as_json)
+        _conclude(api.resume(directory, threads=threads, device=device, **_keys(changes)), as_json)
 
 
 @app.command()
 def report(directory: Directory, changes: Changes = None, as_json: Json = False) -> None:
     """Analyse a run again, also while it runs, or with --set langevin.thermalise=T."""
     with _refusing():
-        _show(api.report(directory, **from_assignments(changes or [])), as_json, ran=False)
+        _show(api.report(directory, **_keys(changes)), as_json)
+
+
+@app.command()
+def measure(
+    file: File, lattice: Extents = None, colours: Colours = None, replica: Replica = 0, as_json: Json = False
+) -> None:
+    """Verify a configuration, and give its plaquette and Polyakov loops."""
+    with _refusing():
+        _show(api.measure(file, lattice=_extents(lattice), colours=colours, replica=replica), as_json)
+
+
+@app.command()
+def convert(
+    file: File,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="Its suffix gives the format: .ildg, .nersc or .h5.")],
+    lattice: Extents = None,
+    colours: Colours = None,
+    replica: Replica = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a configuration in another format."""
+    with _refusing():
+        _show(api.convert(file, out, lattice=_extents(lattice), colours=colours, replica=replica), as_json)
 
 
 @app.command()
@@ -101,8 +169,8 @@ def example(name: Annotated[str | None, typer.Argument(help="The one to print.")
 
 
 @app.command()
-def bench(as_json: Json = False) -> None:
+def bench(device: Device = "cpu", as_json: Json = False) -> None:
     """Time the kernels on this machine."""
     with _refusing():
-        figures = suite.measure()
-        print(json.dumps(suite.document(figures), allow_nan=False, indent=2) if as_json else suite.text(figures))
+        figures = suite.measure(device)
+        print(json.dumps(figures, allow_nan=False, indent=2) if as_json else suite.text(figures))

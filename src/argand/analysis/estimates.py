@@ -29,6 +29,9 @@ class Estimate:
         real, imaginary = self.parts()
         return f"{real} - {imaginary[1:]}i" if imaginary.startswith("-") else f"{real} + {imaginary}i"
 
+    def __format__(self, form: str) -> str:
+        return format(str(self), form)
+
     def parts(self) -> tuple[str, str]:
         if self.value is None:
             return "-", "-"

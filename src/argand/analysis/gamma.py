@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-FEWEST_SAMPLES = 20  # independent ones; an error from fewer is itself a guess
+FEWEST_SAMPLES = 50  # independent ones; a history that seems to have fewer has often underestimated its own τ
 _WINDOW_FACTOR = 2.0  # Wolff's S
 _UNLIKELY = 3.1  # in standard deviations: one time in a thousand
 

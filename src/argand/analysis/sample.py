@@ -36,23 +36,40 @@ class Binned:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Rows of a history, and masks over them."""
+
+    rows: np.ndarray
+    number: np.ndarray  # [row, 1]
+    living: np.ndarray
+    retired: np.ndarray  # the row at which a life ends
+    replacement: np.ndarray  # not in the replica's first life
+    kept: np.ndarray
+
+
+@dataclass(frozen=True)
 class Sample:
-    """Of each life, the rows after the first `cut`, until its norm first passes `limit`."""
+    """Of each life, the rows after the first `cut`, until its norm first passes `limit`.
+
+    Replacements start cold. If the first lives did not, their cut may be too short for those, which have their own.
+    """
 
     history: History
     cut: int = 0
     limit: float = np.inf
+    replacements_cut: int = 0
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Rows, their numbers, and which of them count."""
-        first, last_over = 0, np.full((1, self.history.shape[1]), -1)
+    def blocks(self) -> Iterator[Block]:
+        first, last_over, going = 0, np.full((1, self.history.shape[1]), -1), np.ones((1, self.history.shape[1]), bool)
+        replaced = ~going
         for rows in self.history.blocks():
-            number = np.arange(first, first := first + len(rows))[:, None]
+            number, age = np.arange(first, first := first + len(rows))[:, None], rows["age"]
             last_over = np.maximum.accumulate(np.where(rows["norm"] > self.limit, number, last_over[-1]))
-            yield rows, number, (rows["age"] > self.cut) & (last_over <= number - rows["age"])
-
-    def size(self) -> int:
-        return sum(int(kept.sum()) for _, _, kept in self.blocks())
+            living = (age > 0) & (last_over <= number - age)
+            going = np.vstack([going[-1:], living | (age == 0)])  # into the next row
+            replaced = np.logical_or.accumulate(np.vstack([replaced[-1:], age == 0]))
+            kept = living & (age > np.where(replaced[:-1], max(self.cut, self.replacements_cut), self.cut))
+            yield Block(rows, number, living, going[:-1] & ~living & (age >= 0), replaced[:-1], kept)
 
     def binned(self, quantities: Sequence[Quantity]) -> Binned:
         length, replicas = self.history.shape
@@ -60,13 +77,13 @@ class Sample:
         counts = np.zeros((replicas, -(-length // width)))
         sums, squares = np.zeros((len(quantities), *counts.shape), complex), np.zeros((len(quantities), 2))
         origin = np.zeros(len(quantities), complex)
-        for rows, number, kept in self.blocks():
-            row, replica = np.nonzero(kept)
+        for block in self.blocks():
+            row, replica = np.nonzero(block.kept)
             if not len(row):
                 continue
-            bins, first = replica * counts.shape[1] + number[row, 0] // width, not counts.any()
+            bins, first = replica * counts.shape[1] + block.number[row, 0] // width, not counts.any()
             np.add.at(counts.reshape(-1), bins, 1.0)
-            counted = rows[kept]
+            counted = block.rows[block.kept]
             for k, quantity in enumerate(quantities):
                 measured = np.asarray(values(quantity, counted), complex)
                 if first:

@@ -12,7 +12,8 @@ from argand.analysis.sample import History, Sample
 from argand.analysis.thermalisation import MARGIN, settling_times
 
 _FEWEST_RETIREMENTS = 4  # to tell how long a life is
-_LEAST_KEPT = 0.2
+_LIFE_OVER_CUT = 3
+_LEAST_KEPT = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Survey:
     settling: dict[str, int]
     kept: int
     retirements: int
+    life: float  # the mean from a cold start, or infinity while too few have ended to tell
     lost: int  # replicas that ran away
     steps: int
     sweeps: int
@@ -31,27 +33,41 @@ class Survey:
     largest_drift: float
 
     @classmethod
-    def of(cls, history: History, names: Sequence[str], cut: int | None, longest_cut: int, limit: float) -> Survey:
-        """With no `cut` it is found, up to `longest_cut` and to a third of the replicas' mean life."""
-        totals, largest = np.zeros(4), np.zeros(2)
-        for rows in history.blocks():
-            totals += (rows["age"] == 0).sum(), (rows["age"] < 0).sum(), rows["steps"].sum(), rows["sweeps"].sum()
+    def of(
+        cls, history: History, names: Sequence[str], cut: int | None, longest_cut: int, limit: float, cold: bool = True
+    ) -> Survey:
+        """With no `cut` it is found, up to `longest_cut` and to a third of a life. `cold` is of the first lives."""
+        whole, totals, largest = Sample(history, 0, limit), np.zeros(6), np.zeros(2)
+        for block in whole.blocks():
+            rows, from_cold = block.rows, block.replacement | cold
+            masks = (
+                block.retired,
+                block.retired & from_cold,
+                (block.living | block.retired) & from_cold,
+                rows["age"] < 0,
+            )
+            totals += [column.sum() for column in (*masks, rows["steps"], rows["sweeps"])]
             largest = np.maximum(largest, (rows["norm"].max(), rows["largest_drift"].max()))
-        retirements, lost, steps, sweeps = map(int, totals)
-        settling = settling_times(Sample(history, 0, limit), names, 2 * longest_cut)
-        if cut is None:
-            cut = int(min(MARGIN * max(settling.values()), longest_cut, _life(history, retirements) / 3))
-        sample, kept, norm = Sample(history, cut, limit), 0, 0.0
-        for rows, _, counts in sample.blocks():
-            kept, norm = kept + int(counts.sum()), norm + float(rows["norm"][counts].sum())
-        return cls(
-            sample, settling, kept, retirements, lost, steps, sweeps, norm / kept if kept else None, *largest.tolist()
-        )
+        retirements, ended, lived, lost, steps, sweeps = map(int, totals)
+        life = lived / ended if ended >= max(_FEWEST_RETIREMENTS, history.shape[1]) else math.inf
 
-    @property
-    def life(self) -> float:
-        """The mean, or infinity while too few have ended to tell."""
-        return _life(self.sample.history, self.retirements)
+        times = settling_times(whole, names, 2 * longest_cut, apart=not cold)
+        found = int(min(MARGIN * times.max(), longest_cut, life / _LIFE_OVER_CUT))
+        if cut is None:
+            sample, settling = Sample(history, found, limit), times.max(axis=0)
+        else:
+            sample, settling = Sample(history, cut, limit, 0 if cold else found), times[0]
+        kept, norm = 0, 0.0
+        for block in sample.blocks():
+            kept, norm = kept + int(block.kept.sum()), norm + float(block.rows["norm"][block.kept].sum())
+        counts = kept, retirements, life, lost, steps, sweeps
+        return cls(
+            sample,
+            dict(zip(names, settling.tolist(), strict=True)),
+            *counts,
+            norm / kept if kept else None,
+            *largest.tolist(),
+        )
 
     @property
     def unsettled(self) -> list[str]:
@@ -61,16 +77,10 @@ class Survey:
     @property
     def short_lived(self) -> bool:
         """Whether replicas are retired before they are of use."""
-        if self.life == math.inf:
-            return False
-        rows = math.prod(self.sample.history.shape)
-        return self.life < MARGIN * min(self.settling.values()) or self.kept < _LEAST_KEPT * rows
+        (rows, replicas), cut = self.sample.history.shape, self.sample.cut
+        wasted = rows > 2 * cut and self.kept < _LEAST_KEPT * replicas * (rows - cut)
+        return self.life < math.inf and (wasted or self.life < _LIFE_OVER_CUT * min(self.settling.values()))
 
     @property
     def failed(self) -> bool:
         return self.lost > 0 or self.short_lived
-
-
-def _life(history: History, retirements: int) -> float:
-    rows, replicas = history.shape
-    return rows * replicas / retirements if retirements >= max(_FEWEST_RETIREMENTS, replicas) else math.inf

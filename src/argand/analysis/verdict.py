@@ -1,5 +1,6 @@
 """The checks, each with its evidence and advice, and the verdict that they add up to."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -11,6 +12,7 @@ from argand.analysis.thermalisation import MARGIN
 
 Outcome: TypeAlias = Literal["passed", "failed", "inconclusive"]
 _LONG_LIFE = 20  # autocorrelation times
+_HEADROOM = 4  # of the limit over the mean norm
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,12 @@ def verdict(checks: Iterable[Check]) -> Outcome:
 def checks(survey: Survey, estimates: Mapping[str, Estimate], interval: float) -> Iterator[Check]:
     yield _runaway(survey, interval)
     yield _retirement(survey, estimates, interval)
-    yield _thermalisation(survey, interval)
+    if survey.failed:
+        return
+    if survey.kept:
+        yield _thermalisation(survey, interval)
     yield _length(survey, estimates)
-    if survey.sample.history.shape[1] > 1:
+    if survey.kept and survey.sample.history.shape[1] > 1:
         yield _agreement(estimates)
     yield Check(
         "step bias",
@@ -51,7 +56,7 @@ def checks(survey: Survey, estimates: Mapping[str, Estimate], interval: float) -
         "correctness",
         "inconclusive",
         "Boundary terms and the drift's tail are not tested, so the process may have converged to a wrong answer.",
-        "Compare with an independent result, and see that a lower cooling.limit changes nothing.",
+        "Compare with an independent result, such as reweighting where the sign problem is mild.",
     )
 
 
@@ -72,17 +77,21 @@ def _runaway(survey: Survey, interval: float) -> Check:
 def _retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: float) -> Check:
     if not survey.retirements:
         return Check("retirement", "passed", "No replica was retired.")
-    rows, replicas = survey.sample.history.shape
-    life = rows * replicas / survey.retirements * interval
-    detail = f"Replicas retired at the norm's limit: {survey.retirements}, or one in {life:.3g} units of time."
-    advice = (
-        "The norm does not stay small at these parameters. Start cold, lower langevin.step, or move to a weaker "
-        "coupling. A higher cooling.limit gives numbers, but from where the method is known to go wrong."
-    )
+    detail = f"Replicas retired at the norm's limit of {survey.sample.limit:g}: {survey.retirements}."
+    if survey.life < math.inf:
+        detail += f" From a cold start they live {survey.life * interval:.3g} units of time."
     if survey.short_lived:
+        advice = (
+            "The norm does not stay small for long enough. Lower langevin.step, or langevin.thermalise if you set it, "
+            "or move to a weaker coupling. A higher cooling.limit gives numbers, but from where the method goes wrong."
+        )
         return Check("retirement", "failed", f"{detail} They run away before they have thermalised.", advice)
-    if life < _LONG_LIFE * max(estimate.tau_int or 0 for estimate in estimates.values()):
-        return Check("retirement", "inconclusive", f"{detail} That is few autocorrelation times: it may bias.", advice)
+    if survey.sample.limit < _HEADROOM * (survey.mean_norm or 0):
+        detail += f" The limit cuts into the norm's usual range about {survey.mean_norm:.2g}, which biases the result."
+        return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
+    if survey.life * interval < _LONG_LIFE * max(estimate.tau_int or 0 for estimate in estimates.values()):
+        detail += " That is few autocorrelation times, so the selection may bias the result."
+        return Check("retirement", "inconclusive", detail, "Compare with another cooling.limit.")
     return Check("retirement", "passed", detail)
 
 
@@ -95,7 +104,7 @@ def _thermalisation(survey: Survey, interval: float) -> Check:
         "thermalisation",
         "inconclusive",
         f"{detail} Not settled by then: {', '.join(survey.unsettled)}.",
-        f"Run longer, with langevin.thermalise unset or at least {needed:.3g}.",
+        f"The history asks for a cut of {needed:.3g}: set langevin.thermalise to that, and run for longer.",
     )
 
 

@@ -7,23 +7,28 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from llvmlite import binding
 
-from argand.compute.target import Simd
-from argand.dynamics.ensemble import Ensemble, Process
+from argand.dynamics.process import Process
 from argand.job import examples, resources
+from argand.job.resources import Hardware
+from argand.job.spread import Spread
+from argand.job.world import World
 from argand.models import HeavyDense, YangMills
 from argand.report.text import table
 from argand.version import __version__
 
 SHAPES = ((8, 8, 8, 8), (16, 16, 16, 16), (24, 24, 24, 24), (20, 12, 12, 10), (9, 9, 9, 9))
+CARD_SHAPES = ((32, 32, 32, 32), (16, 16, 16, 16), (48, 48, 48, 48), (24, 24, 24, 12))
 _STEP, _STEPS_PER_ROW = 0.004, 10
-_LINKS_PER_CALL, _ROUNDS = 10**6, 5
+_LINKS_PER_CALL, _ROUNDS = {"cpu": 10**6, "cuda": 10**8}, 5
+ONE_THREAD = Hardware(threads=1)
 
 
 @dataclass(frozen=True)
@@ -62,60 +67,74 @@ def _links(process: Process) -> int:
     return process.replicas * process.model.link_count
 
 
-def started(process: Process, threads: int = 1) -> Ensemble:
-    ensemble = resources.ensemble(process, threads, "cpu")
+def started(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None) -> Spread:
+    ensemble = Spread(process, hardware, world or World())
     ensemble.start()
     ensemble.creep(1)
     return ensemble
 
 
-def steps(process: Process, threads: int = 1) -> Work:
-    ensemble, count = started(process, threads), -(-_LINKS_PER_CALL // _links(process))
+def _repeats(process: Process, hardware: Hardware) -> int:
+    return -(-_LINKS_PER_CALL[hardware.device] // _links(process))
+
+
+def steps(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None) -> Work:
+    ensemble, count = started(process, hardware, world), _repeats(process, hardware)
     return Work(lambda: ensemble.creep(count), count * _links(process))
 
 
-def _rows(process: Process) -> Work:
-    ensemble = started(replace(process, measure_every=_STEP * _STEPS_PER_ROW))
+def _rows(process: Process, hardware: Hardware) -> Work:
+    ensemble = started(replace(process, measure_every=_STEP * _STEPS_PER_ROW), hardware)
     ensemble.advance(1)
     return Work(lambda: ensemble.advance(1), _STEPS_PER_ROW * _links(process))
 
 
-def sweeps(shape: tuple[int, ...]) -> Work:
-    count = -(-_LINKS_PER_CALL // _links(euler(shape)))
-    ensemble = started(replace(euler(shape), sweeps=count))
-    return Work(ensemble.machine.compile(ensemble.cooling()), count * _links(ensemble.process))
+def sweeps(shape: tuple[int, ...], hardware: Hardware = ONE_THREAD) -> Work:
+    count = _repeats(euler(shape), hardware)
+    ensemble = started(replace(euler(shape), sweeps=count), hardware).own
+    return Work(ensemble.lattice.machine.compile(ensemble.cooling()), count * _links(ensemble.process))
+
+
+def heavy_dense(shape: tuple[int, ...], replicas: int = 1) -> Process:
+    """At the defaults: second order, adaptive and cooled."""
+    model = HeavyDense(lattice=shape, beta=6.2, kappa=0.12, mu=1.1)
+    return replace(euler(shape, replicas), model=model, adaptive=True, scheme="second-order", sweeps=None)
 
 
 def label(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
 
 
-def _kernels() -> Iterator[Figure]:
-    for shape in SHAPES:
-        yield Figure(f"Euler step, {label(shape)}", fastest(steps(euler(shape)))[0], "ns per link")
-    yield Figure("Euler step, 8 replicas of 4x4x4x4", fastest(steps(euler((4, 4, 4, 4), 8)))[0], "ns per link")
-    for shape in SHAPES[:2]:
-        yield Figure(f"cooling sweep, {label(shape)}", fastest(sweeps(shape))[0], "ns per link")
-    for shape in SHAPES[:2]:
-        heavy = replace(euler(shape), model=HeavyDense(lattice=shape, beta=6.2, kappa=0.12, mu=1.1), adaptive=True)
-        bare, full, default = fastest(
-            steps(euler(shape)), _rows(heavy), steps(replace(heavy, scheme="second-order", sweeps=None))
+def _kernels(hardware: Hardware, shapes: Sequence[tuple[int, ...]], replicas: int) -> Iterator[Figure]:
+    def timed(name: str, work: Work) -> Figure:
+        return Figure(name, fastest(work)[0], "ns per link")
+
+    for shape in shapes:
+        yield timed(f"Euler step, {label(shape)}", steps(euler(shape), hardware))
+    yield timed(f"Euler step, {replicas} replicas of 4x4x4x4", steps(euler((4, 4, 4, 4), replicas), hardware))
+    for shape in shapes[:2]:
+        yield timed(f"cooling sweep, {label(shape)}", sweeps(shape, hardware))
+        bare, full = fastest(
+            steps(euler(shape), hardware), _rows(replace(heavy_dense(shape), scheme="euler", sweeps=0), hardware)
         )
         yield Figure(f"heavy quarks, step control and measuring, {label(shape)}", 100 * (full / bare - 1), "% more")
-        yield Figure(f"heavy-dense second-order step with cooling, {label(shape)}", default, "ns per link")
+        yield timed(f"heavy-dense second-order step with cooling, {label(shape)}", steps(heavy_dense(shape), hardware))
+
+
+def _threads() -> Iterator[Figure]:
     for shape in SHAPES[:2] if resources.cores() > 1 else ():
-        one, two = fastest(steps(euler(shape)), steps(euler(shape), threads=2))
+        one, two = fastest(steps(euler(shape)), steps(euler(shape), Hardware(threads=2)))
         yield Figure(f"two threads, {label(shape)}", one / two, "times one")
 
 
-def _memory() -> Figure:
+def _memory() -> Iterator[Figure]:
     process = replace(euler(SHAPES[1]), scheme="second-order", sweeps=None, measure_every=_STEP)
     started(process).advance(1)  # compiles
     tracemalloc.start()
     started(process).advance(1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return Figure(
+    yield Figure(
         f"memory, second order with cooling, {label(SHAPES[1])}", peak / (_links(process) * 144), "copies of the links"
     )
 
@@ -140,21 +159,25 @@ def _start_up() -> Iterator[Figure]:
             yield Figure(f"{name}, to one measurement and out", time.perf_counter() - began, "s")
 
 
-def measure() -> list[Figure]:
-    return [*_kernels(), _memory(), *_start_up()]
-
-
-def document(figures: list[Figure]) -> dict[str, Any]:
+def _document(hardware: Hardware, figures: Iterable[Figure]) -> dict[str, Any]:
+    card = hardware.card_for(0)
     return {
         "version": __version__,
-        "cpu": binding.get_host_cpu_name(),
-        "lanes": Simd.native().width,
+        "processor": card.name if card else f"one thread of {binding.get_host_cpu_name()}",
+        "lanes": hardware.target.width,
         "figures": {figure.name: {"value": figure.value, "unit": figure.unit} for figure in figures},
     }
 
 
-def text(figures: list[Figure]) -> str:
-    heading = "argand {version} on {cpu} with {lanes} lanes: SL(3,C), double precision, one thread".format(
-        **document([])
-    )
-    return "\n".join([heading, *table([(figure.name, f"{figure.value:7.2f}", figure.unit) for figure in figures])])
+def measure(device: str) -> dict[str, Any]:
+    """What --json prints."""
+    hardware = Hardware(1, device)
+    if device == "cuda":
+        return _document(hardware, _kernels(hardware, CARD_SHAPES, 4096))
+    return _document(hardware, chain(_kernels(hardware, SHAPES, 8), _threads(), _memory(), _start_up()))
+
+
+def text(document: dict[str, Any]) -> str:
+    heading = "argand {version} on {processor}, with {lanes} lanes: SL(3,C) in double precision".format(**document)
+    rows = [(name, f"{figure['value']:7.2f}", figure["unit"]) for name, figure in document["figures"].items()]
+    return "\n".join([heading, *table(rows)])

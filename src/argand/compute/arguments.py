@@ -5,15 +5,16 @@ an extent compiles nothing. Tuples and dataclasses are passed member by member. 
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from argand.compute.arrays import Array
 from argand.compute.complex import Complex
-from argand.compute.lanes import Value, builder
-from argand.compute.target import F64, I32
+from argand.compute.lanes import Value, builder, target
+from argand.compute.target import F64, I32, I64
 
 
 def _replaced(argument: Any, change: Callable[[Any], Any]) -> Any:
@@ -41,12 +42,12 @@ def signature(arguments: tuple[Any, ...]) -> str:
     return repr(_replaced(arguments, kind))
 
 
-def packed(arguments: tuple[Any, ...]) -> np.ndarray:
+def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.ndarray:
     words: list[int] = []
 
     def pack(leaf: Any) -> None:
         if isinstance(leaf, Array):
-            words.extend((leaf.data.ctypes.data, leaf.data.strides[0]))
+            words.extend((address(leaf), leaf.data.strides[0]))
         else:
             words.extend(np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64))
 
@@ -54,14 +55,16 @@ def packed(arguments: tuple[Any, ...]) -> np.ndarray:
     return np.array(words, np.int64)
 
 
-def unpacked(arguments: tuple[Any, ...], words: Iterator[Value], copies: list[Value]) -> tuple[Any, ...]:
+def unpacked(arguments: tuple[Any, ...], start: Value, copies: list[Value]) -> tuple[Any, ...]:
     """The arguments as the kernel sees them. `copies` says which copy is its own, for each scope."""
+    pointer = builder().inttoptr(start.code, I64.as_pointer(target().address_space))
+    words = (Value(builder().load(builder().gep(pointer, [I64(k)]))) for k in count())
 
     def unpack(leaf: Any) -> Any:
         if isinstance(leaf, Array):
             address = next(words) + next(words) * copies[leaf.scope]
             element = F64 if leaf.data.dtype == np.float64 else I32
-            return type(leaf)(builder().inttoptr(address.code, element.as_pointer()), leaf.scope)
+            return type(leaf)(builder().inttoptr(address.code, element.as_pointer(target().address_space)), leaf.scope)
         if isinstance(leaf, complex):
             return Complex(next(words).bits(), next(words).bits())
         return next(words).bits() if isinstance(leaf, float) else next(words)

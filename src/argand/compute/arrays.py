@@ -56,7 +56,7 @@ class Table(Array):
         return _number(builder().load(self._at(index)))
 
     def __setitem__(self, index: Index, value: Index) -> None:
-        builder().store(builder().trunc(uniform(value).code, self.data.type.pointee), self._at(index))
+        target().store_one(builder(), self._at(index), builder().trunc(uniform(value).code, self.data.type.pointee))
 
 
 class Lanes(Array):

@@ -2,9 +2,9 @@
 
 import hashlib
 import pickle
+import threading
 from collections.abc import Callable
 from functools import cache
-from itertools import count
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -17,11 +17,12 @@ from argand.compute import arguments
 from argand.compute.flow import loop
 from argand.compute.lanes import Value, emitting, uniform
 from argand.compute.plan import Launch
-from argand.compute.target import I64, Simd
+from argand.compute.target import Target
 
 KERNEL = numba.void(*[numba.int64] * 6)
 _KERNEL_LAYERS = ("compute", "lattice", "models", "dynamics")
 _compiled: dict[tuple[Any, ...], Any] = {}
+_lock = threading.Lock()
 _body: Any = None  # each kernel's copy of `_entry` has its own
 
 
@@ -52,24 +53,32 @@ def cached(compile_: Callable[..., Any], function: Any, identity: str, **names: 
         return compile_(cache=False)(copy)
 
 
-def address(launch: Launch, target: Simd) -> int:
-    """Where the launch's kernel is, as a C function of the signature KERNEL."""
+def compiled(launch: Launch, target: Target, compile_: Callable[[Launch, Any, str], Any]) -> Any:
+    """compile_(launch, target, identity), once for each specialisation of a kernel."""
     key = (launch.kernel, target, arguments.signature(launch.arguments))
-    if key not in _compiled:
-        _compiled[key] = _compile(launch, target, f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}")
-    return _compiled[key].address
+    with _lock:
+        if key not in _compiled:
+            _compiled[key] = compile_(
+                launch, target, f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}"
+            )
+        return _compiled[key]
 
 
-def _compile(launch: Launch, target: Simd, identity: str) -> Any:
+def is_ours(launch: Launch) -> bool:
+    """Only then does the hash cover its source."""
+    return launch.kernel.__module__.startswith("argand.")
+
+
+def for_cpu(launch: Launch, target: Target, identity: str) -> Any:
+    """A C function of the signature KERNEL."""
+
     def emit(context: Any, b: ir.IRBuilder, signature: Any, parameters: list[ir.Value]) -> ir.Value:
-        start, first, last, *copies = map(Value, parameters)
+        words, first, last, *copies = map(Value, parameters)
         with emitting(b, target):
-            words = (Value(b.load(b.inttoptr((start + 8 * k).code, I64.as_pointer()))) for k in count())
             given = arguments.unpacked(launch.arguments, words, [uniform(0), *copies])
             for item in loop(first, last):
                 launch.kernel(item, *given)
         return context.get_dummy_value()
 
-    ours = launch.kernel.__module__.startswith("argand.")  # the hash does not cover anyone else's source
     body = intrinsic(lambda _, words, first, last, batch, team, thread: (KERNEL, emit))
-    return cached(lambda cache: numba.cfunc(KERNEL, cache=cache and ours), _entry, identity, _body=body)
+    return cached(lambda cache: numba.cfunc(KERNEL, cache=cache and is_ours(launch)), _entry, identity, _body=body)

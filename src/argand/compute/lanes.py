@@ -11,15 +11,13 @@ from typing import Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 from llvmlite import ir
 
-from argand.compute.target import F64, I64, Simd, call
-
-_FUSE = ("contract", "nsz")  # fused multiply-adds, but no reordering: a sum is the same wherever it runs
+from argand.compute.target import F64, FUSE, I64, Target, call
 
 
 @dataclass(frozen=True)
 class Emitter:
     builder: ir.IRBuilder
-    target: Simd
+    target: Target
 
 
 _current: ContextVar[Emitter] = ContextVar("emitter")
@@ -29,12 +27,12 @@ def builder() -> ir.IRBuilder:
     return _current.get().builder
 
 
-def target() -> Simd:
+def target() -> Target:
     return _current.get().target
 
 
 @contextmanager
-def emitting(into: ir.IRBuilder, processor: Simd) -> Iterator[None]:
+def emitting(into: ir.IRBuilder, processor: Target) -> Iterator[None]:
     token = _current.set(Emitter(into, processor))
     try:
         yield
@@ -48,7 +46,7 @@ def _operator(floating: str | None, integer: str, reflected: bool = False) -> Ca
             return NotImplemented
         x, y = _alike(other, self) if reflected else _alike(self, other)
         if floating and self.kind == F64:
-            return Value(getattr(builder(), floating)(x, y, flags=_FUSE))
+            return Value(getattr(builder(), floating)(x, y, flags=FUSE))
         return Value(getattr(builder(), integer)(x, y))
 
     return emit
@@ -78,7 +76,7 @@ class Value:
     __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
 
     def __neg__(self) -> Value:
-        return Value(builder().fneg(self.code, flags=_FUSE))
+        return Value(target().negate(builder(), self.code))
 
     def __invert__(self) -> Value:
         return Value(builder().not_(self.code))
@@ -106,7 +104,7 @@ class Value:
         return Value(target().any(builder(), self.code))
 
     def first(self) -> Value:
-        """That of the first lane."""
+        """As one number, where all lanes hold the same."""
         return Value(target().first(builder(), self.code))
 
     def swap(self, distance: int) -> Value:
@@ -190,4 +188,8 @@ def _function(name: str) -> Callable[[Real], Value]:
     return emit
 
 
-sqrt, ceil, magnitude = _function("sqrt"), _function("ceil"), _function("fabs")
+sqrt, ceil = _function("sqrt"), _function("ceil")
+
+
+def magnitude(x: Value) -> Value:
+    return (x.bits() & (2**63 - 1)).bits()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, SupportsInt, TypeAlias
+from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 from argand.compute.arrays import Table
 from argand.compute.lanes import Value
@@ -15,23 +15,29 @@ P = ParamSpec("P")
 @dataclass(frozen=True)
 class Launch:
     kernel: Callable[..., None]
-    items: int
+    items: range
     arguments: tuple[Any, ...]
+
+    def on(self, items: range) -> Launch:
+        return Launch(self.kernel, items, self.arguments)
 
 
 @dataclass(frozen=True)
 class While:
-    """Repeat the body as long as the batch's flag is not zero."""
+    """Repeat the body as long as the batch's flag is not zero.
+
+    Batches may go in step, so the body must leave a batch that is done as it is. Of the body's own launches, only
+    the last may change the flag.
+    """
 
     flag: Table
     body: Plan
 
 
-Plan: TypeAlias = Sequence[Launch | While]
+Step: TypeAlias = Launch | While | Callable[[], None]  # the host's functions are for talking to other ranks
+Plan: TypeAlias = Sequence[Step]
 
 
-def launch(
-    kernel: Callable[Concatenate[Value, P], None], items: SupportsInt, *arguments: P.args, **_: P.kwargs
-) -> Launch:
+def launch(kernel: Callable[Concatenate[Value, P], None], items: int, *arguments: P.args, **_: P.kwargs) -> Launch:
     """kernel(item, *arguments) for each item below `items`, in any order or at once."""
-    return Launch(kernel, int(items), arguments)
+    return Launch(kernel, range(items), arguments)

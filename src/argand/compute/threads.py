@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from argand.compute.compiler import KERNEL, cached
 from argand.compute.target import I32, I64
 
-# An instruction is (LAUNCH, kernel, words, items), (JUMP_UNLESS, flag, stride, where to) or (JUMP, 0, 0, where to).
+# The instructions: LAUNCH kernel, words, first item, items; JUMP_UNLESS flag, its stride, line; JUMP _, _, line.
 LAUNCH, JUMP_UNLESS, JUMP = range(3)
 _SPINS = 2000  # before a waiting thread lets others have its core
 
@@ -47,17 +47,18 @@ def _increment(_: Any, address: Any) -> Any:
 _give_way = numba.types.ExternalFunction("sched_yield", numba.int32())
 
 
-def _follow(code: np.ndarray, batches: np.ndarray, team: int, size: int, rank: int, arrivals: int) -> None:
-    """Do one member's share of a team's batches. Members meet after each instruction, counting at `arrivals`."""
-    meetings = 0
-    for batch in batches:
-        line = 0
+def _follow(code: np.ndarray, work: np.ndarray, thread: int, size: int, arrivals: int) -> None:
+    """Do one member's share of a team's (batch, workspace) pairs. Members meet after each instruction."""
+    meetings, member = 0, thread % size
+    for turn in range(len(work)):
+        batch, workspace, line = work[turn, 0], work[turn, 1], 0
         while line < len(code):
             operation, subject, detail, number = code[line, 0], code[line, 1], code[line, 2], code[line, 3]
             line += 1
             if operation == LAUNCH:
-                first, last = number * rank // size, number * (rank + 1) // size
-                _call(subject, (detail, first, last, batch, team, team * size + rank))
+                items = code[line - 1, 4]
+                first, last = number + items * member // size, number + items * (member + 1) // size
+                _call(subject, (detail, first, last, batch, workspace, thread))
             elif operation == JUMP or _read(subject + batch * detail) == 0:
                 line = number
             if size > 1 and operation != JUMP:
@@ -72,5 +73,5 @@ def _follow(code: np.ndarray, batches: np.ndarray, team: int, size: int, rank: i
 
 @cache
 def follower() -> Callable[..., None]:
-    signature = numba.void(numba.int64[:, ::1], numba.int64[::1], *[numba.int64] * 4)
+    signature = numba.void(numba.int64[:, ::1], numba.int64[:, ::1], *[numba.int64] * 3)
     return cached(partial(numba.njit, signature, nogil=True), _follow, "")

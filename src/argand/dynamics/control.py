@@ -8,6 +8,7 @@ from argand.compute.arrays import Table
 from argand.compute.lanes import Value, ceil, maximum, minimum, sqrt, where
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.replicas import Fate, Replicas
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
 SLOWDOWN, GRACE = 100, 1000  # a replica is stuck after SLOWDOWN times its steps between measurements, and GRACE more
@@ -25,9 +26,9 @@ class Control:
     allowance: Table  # steps until the host wants to be back
     underway: Table
 
-    def until_measurement(self, drift: Plan, move: Plan) -> Plan:
+    def until_measurement(self, lattice: Lattice, drift: Plan, move: Plan) -> Plan:
         """The step is chosen between the two, before its noise is drawn."""
-        step = [*drift, launch(_choose, 1, self), *move, launch(_count, 1, self)]
+        step = [*drift, *lattice.reduce(self.largest_drift), launch(_choose, 1, self), *move, launch(_count, 1, self)]
         return [launch(_look, 1, self), While(self.underway, step)]
 
 

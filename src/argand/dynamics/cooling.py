@@ -15,11 +15,11 @@ from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.flow import Variable, loop
 from argand.compute.group import exp_small
 from argand.compute.lanes import Value, blend, in_lanes, sqrt, where
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.replicas import Replicas
 from argand.lattice.fields import Field
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Gauge
 
@@ -40,17 +40,22 @@ class Cooling:
     sweeps_left: Lanes
     underway: Table
 
-    @classmethod
-    def on(cls, machine: Machine, u: Gauge, spare: Field, replicas: Replicas, sweeps: int | None) -> Cooling:
-        """So many sweeps after each step, or with None as many as pay."""
-        rule = (float(_MOST_SWEEPS), _WORTH_ANOTHER) if sweeps is None else (float(sweeps), -math.inf)
-        norm, gain = Tally.on(machine, u.grid), Tally.on(machine, u.grid)
-        return cls(u, spare, replicas, *rule, norm, gain, machine.lanes(Scope.TEAM), machine.counter())
 
-    def plan(self) -> Plan:
-        tiles = self.u.grid.tiles
-        sweep = [launch(_descend, tiles, self), launch(_transform, tiles, self), launch(_review, 1, self)]
-        return [launch(_begin, 1, self), While(self.underway, sweep)]
+def cool(lattice: Lattice, u: Gauge, spare: Field, replicas: Replicas, sweeps: int | None) -> Plan:
+    """So many sweeps, or with None as many as pay."""
+    rule = (float(_MOST_SWEEPS), _WORTH_ANOTHER) if sweeps is None else (float(sweeps), -math.inf)
+    norm, gain, machine = lattice.tally(Tally), lattice.tally(Tally), lattice.machine
+    cooling = Cooling(u, spare, replicas, *rule, norm, gain, machine.lanes(Scope.TEAM), machine.counter())
+    directions = range(u.grid.dimensions)
+    sweep = [
+        *lattice.with_halo(
+            u.links, [lattice.read(mu, down=mu) for mu in directions], lattice.launch(_descend, cooling)
+        ),
+        *lattice.with_halo(spare, [lattice.read(0, up=mu) for mu in directions], lattice.launch(_transform, cooling)),
+        *lattice.reduce(norm, gain),
+        launch(_review, 1, cooling),
+    ]
+    return [launch(_begin, 1, cooling), While(cooling.underway, sweep)]
 
 
 def measure_norm(tile: Value, u: Gauge, norm: Tally) -> None:

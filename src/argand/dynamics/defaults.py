@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from argand.dynamics.ensemble import Ensemble, Process
+from argand.dynamics.ensemble import Ensemble
+from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
 from argand.models import LinkModel
 

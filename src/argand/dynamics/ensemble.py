@@ -2,198 +2,182 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
 
 from argand.compute.arrays import Scope
-from argand.compute.group import Group
-from argand.compute.machine import Machine
-from argand.compute.plan import Plan, While, launch
-from argand.compute.target import Simd
+from argand.compute.plan import Plan, While
+from argand.compute.simd import Simd
 from argand.dynamics.control import Control
-from argand.dynamics.cooling import Cooling, measure_norm
-from argand.dynamics.lives import DIAGNOSTICS, Lives
+from argand.dynamics.cooling import cool, measure_norm
+from argand.dynamics.lives import Lives
+from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.schemes import SCHEMES, Mover
 from argand.dynamics.stabilisation import stabilise
 from argand.lattice.fields import Field, SiteOrder
-from argand.lattice.grid import Grid
+from argand.lattice.lattice import Lattice
 from argand.lattice.layout import Layout
 from argand.lattice.tally import Largest, Tally
-from argand.models.protocol import Drift, Gauge, LinkModel
+from argand.models.protocol import Drift, Gauge
 
 _ROW_BUFFER = 2**21  # bytes
 _UNLIMITED = 2**32 - 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Process:
-    """All that decides the trajectory. The run file's keys of these names say what they mean."""
-
-    model: LinkModel
-    replicas: int
-    seed: int
-    step: float
-    measure_every: float
-    scheme: str = "second-order"
-    adaptive: bool = True
-    imaginary_noise: float = 0.0
-    start: str = "cold"
-    sweeps: int | None = None
-    limit: float = math.inf
-    stabilisation: float = 0.0
-
-    @property
-    def group(self) -> Group:
-        """A real process is held on SU(N), where rounding errors cannot grow into imaginary parts."""
-        return Group(self.model.colours, unitary=self.model.is_real and not self.imaginary_noise)
-
-    @property
-    def threshold(self) -> float:
-        """Several times the typical drift, whose square is the trace of the Hessian on one link."""
-        n = self.model.colours
-        return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n)) if self.adaptive else math.inf
-
-    @property
-    def runaway(self) -> float:
-        """A lost lattice does not overflow, but crawls on at a norm near 3. Among few links, one lifts the mean."""
-        return self.limit if self.limit < math.inf else max(1.0, 100 / self.model.link_count)
-
-    @property
-    def row(self) -> np.dtype:
-        """One measurement of one replica."""
-        return np.dtype([(name, float) for name in DIAGNOSTICS] + [(name, complex) for name in self.model.observables])
-
-
 class Ensemble:
-    """Nothing is allocated or compiled until it is needed."""
+    """The lattice's replicas are those of the process from `first` on. Nothing is allocated until it is needed."""
 
-    def __init__(self, process: Process, threads: int = 1, layout: Layout | None = None) -> None:
+    def __init__(self, process: Process, lattice: Lattice | None = None, first: int = 0) -> None:
         self.process = process
-        self.layout = layout or Layout.best(process.model.shape, process.replicas, Simd.native().width)
-        self.machine = Machine.sharing(Simd(self.layout.width), self.layout.batches, self.layout.tiles, threads)
-        self.most_rows = max(1, _ROW_BUFFER // (self.layout.batches * self.layout.width * process.row.itemsize))
+        self.lattice = lattice or Lattice(Layout.best(process.model.shape, process.replicas, Simd.native()))
+        self.layout = self.lattice.layout
+        self.held = range(first, first + self.layout.replicas)
+        self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * process.row.itemsize))
+        self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
     @property
     def bytes_needed(self) -> int:
         """For the fields and tables."""
         layout, n = self.layout, self.process.model.colours
-        copies = layout.batches + self.machine.teams * (1 + SCHEMES[self.process.scheme].fields)
-        return layout.cells * layout.width * (len(layout.shape) * (copies * 16 * n * n + 16) + 16)
-
-    def advance(self, rows: int) -> np.ndarray:
-        """Go on for at most `most_rows` measurements, and return them as [row, replica]."""
-        self.control.allowance.data[:] = _UNLIMITED
-        self.lives.row.data[:], self.lives.rows_left.data[:] = 0, rows
-        self._advance()
-        batch, lane = self._seats
-        columns = self.lives.rows.data[batch, :rows, :, lane].swapaxes(0, 1)
-        return np.ascontiguousarray(columns).view(self.process.row)[..., 0]
-
-    def creep(self, steps: int) -> bool:
-        """Take at most so many steps towards the next measurement, and say whether all replicas are there."""
-        self.control.allowance.data[:] = steps
-        self._creep()
-        return not self.replicas.remaining.data.any()
+        copies = layout.batches + self.lattice.most_workspaces * (1 + SCHEMES[self.process.scheme].fields)
+        return layout.most_cells * layout.width * (len(layout.shape) * (copies * 16 * n * n + 16) + 16)
 
     def compile(self) -> None:
         _ = self._advance, self._creep
 
+    def advance(self, rows: int) -> np.ndarray:
+        """Go on for at most `most_rows` measurements, and return them as [row, replica]."""
+        self.lattice.machine.fill(self.control.allowance, _UNLIMITED)
+        return self._rows(rows, self._advance)
+
+    def creep(self, steps: int) -> bool:
+        """Take at most so many steps towards the next measurement, and say whether all replicas are there."""
+        self.lattice.machine.fill(self.control.allowance, steps)
+        self._creep()
+        return not self.lattice.machine.fetch(self.replicas.remaining).any()
+
+    def observe(self) -> np.ndarray:
+        """A row for each replica as it is now, which the process does not notice."""
+        machine, clocks = self.lattice.machine, [getattr(self.replicas, field.name) for field in fields(Replicas)]
+        before = [machine.fetch(clock).copy() for clock in clocks]
+        row = self._rows(1, machine.compile(self._measurement))[0]
+        for clock, values in zip(clocks, before, strict=True):
+            machine.fill(clock, values)
+        return row
+
+    def _rows(self, rows: int, program: Callable[[], None]) -> np.ndarray:
+        machine, (batch, lane) = self.lattice.machine, self._seats
+        machine.fill(self.lives.row, 0)
+        machine.fill(self.lives.rows_left, rows)
+        program()
+        columns = machine.fetch(self.lives.rows)[batch, :rows, :, lane].swapaxes(0, 1)
+        return np.ascontiguousarray(columns).view(self.process.row)[..., 0]
+
     # The state, in a form that no layout changes
 
-    @property
     def links(self) -> SiteOrder:
-        return SiteOrder(self.u.links, self.layout)
+        """As they are now. What is written there counts after `restore`."""
+        self.lattice.machine.fetch(self.u.links.array)
+        return SiteOrder(self.u.links, self.lattice.cells, self.held, self.process.replicas)
 
-    @property
     def clocks(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self.replicas, field.name).data[self._seats] for field in fields(Replicas)}
+        fetch = self.lattice.machine.fetch
+        return {field.name: fetch(getattr(self.replicas, field.name))[self._seats] for field in fields(Replicas)}
 
-    def set_clocks(self, clocks: dict[str, np.ndarray]) -> None:
-        batch, lane = self._seats
+    def restore(self, clocks: Mapping[str, np.ndarray]) -> None:
+        """Sets clocks, given for all replicas of the process."""
+        machine, (batch, lane) = self.lattice.machine, self._seats
         for name, values in clocks.items():
-            for block in range(self.layout.blocks):
-                getattr(self.replicas, name).data[batch, lane + block] = values
+            data = machine.fetch(array := getattr(self.replicas, name))
+            data[batch[:, None], lane[:, None] + np.arange(self.layout.blocks)] = values[self.held, None]
+            machine.send(array)
+        machine.send(self.u.links.array)
 
     def start(self) -> None:
+        """Cold, or hot if the process says so. A replica that is replaced later always starts cold."""
         count = self.process.replicas
-        self.set_clocks({"number": np.arange(count), "fate": np.full(count, Fate.UNBORN)})
-        self.lives.unborn.data[:] = 1
-        self.machine.compile(self._starts)()
-
-    @property
-    def _seats(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.layout.seats(np.arange(self.layout.replicas))
+        self.restore({"number": np.arange(count), "fate": np.full(count, Fate.UNBORN)})
+        self.lattice.machine.fill(self.lives.unborn, 1)
+        self.lattice.machine.compile(self.starts(hot=self.process.start == "hot"))()
 
     # The parts
 
     def _field(self, scope: Scope) -> Field:
-        return Field.zeros(self.machine, scope, self.layout.cells, len(self.layout.shape), self.process.model.colours)
+        return self.lattice.field(scope, len(self.layout.shape), self.process.model.colours)
 
     @cached_property
     def u(self) -> Gauge:
-        return Gauge(Grid.of(self.layout), self.process.group, self._field(Scope.BATCH))
+        return Gauge(self.lattice.grid, self.process.group, self._field(Scope.BATCH))
 
     @cached_property
     def drift(self) -> Drift:
-        return Drift(self._field(Scope.TEAM), Largest.on(self.machine, self.u.grid))
+        return Drift(self._field(Scope.TEAM), self.lattice.tally(Largest))
 
     @cached_property
     def replicas(self) -> Replicas:
-        return Replicas.on(self.machine)
+        return Replicas.on(self.lattice.machine)
 
     @cached_property
     def control(self) -> Control:
-        process, counter = self.process, self.machine.counter
+        process, counter = self.process, self.lattice.machine.counter
         sizes = process.step, process.threshold, process.measure_every
         return Control(self.replicas, self.drift.largest, *sizes, counter(), counter())
 
     @cached_property
     def lives(self) -> Lives:
-        process, machine = self.process, self.machine
-        norm, *observables = (Tally.on(machine, self.u.grid) for _ in range(1 + len(process.model.observables)))
+        process, machine = self.process, self.lattice.machine
+        norm, *observables = (self.lattice.tally(Tally) for _ in range(1 + len(process.model.observables)))
         rows = machine.lanes(Scope.BATCH, self.most_rows, process.row.itemsize // 8)
-        counters = machine.counter(), machine.counter(), machine.counter()
         sizes = process.measure_every, process.limit, process.runaway
+        counters = machine.counter(), machine.counter(), machine.counter()
         return Lives(self.replicas, *sizes, norm, tuple(observables), rows, *counters)
 
     # The plans
 
     def add_drift(self, u: Gauge, drift: Drift) -> Plan:
         if not self.process.stabilisation or u.group.unitary:
-            return self.process.model.drift(self.machine, u, drift)
-        stabilisation = launch(stabilise, u.grid.tiles, u, drift, self.process.stabilisation)
-        return [stabilisation, *self.process.model.drift(self.machine, u, drift.after())]
+            return self.process.model.drift(self.lattice, u, drift)
+        stabilisation = self.lattice.launch(stabilise, u, drift, self.process.stabilisation)
+        return [stabilisation, *self.process.model.drift(self.lattice, u, drift.after())]
 
     def cooling(self) -> Plan:
         if self.process.sweeps == 0 or self.u.group.unitary:
             return []
-        return Cooling.on(self.machine, self.u, self.drift.field, self.replicas, self.process.sweeps).plan()
-
-    def measurement(self) -> Plan:
-        u, lives, model = self.u, self.lives, self.process.model
-        observables = model.measure(u, dict(zip(model.observables, lives.observables, strict=True)))
-        return [launch(measure_norm, u.grid.tiles, u, lives.norm), *observables, *lives.record()]
+        return cool(self.lattice, self.u, self.drift.field, self.replicas, self.process.sweeps)
 
     @property
-    def _starts(self) -> Plan:
-        return self.lives.starts(self.u, np.int64(self.process.seed), self.process.start == "hot")
+    def _measurement(self) -> Plan:
+        u, lives, model = self.u, self.lives, self.process.model
+        observables = model.measure(self.lattice, u, dict(zip(model.observables, lives.observables, strict=True)))
+        return [self.lattice.launch(measure_norm, u, lives.norm), *observables, *lives.record(self.lattice)]
+
+    def starts(self, hot: bool = False) -> Plan:
+        return self.lives.starts(self.lattice, self.u, np.int64(self.process.seed), hot)
 
     @cached_property
-    def _steps(self) -> Plan:
+    def steps(self) -> Plan:
+        """As many as reach the next measurement."""
         process, scheme = self.process, SCHEMES[self.process.scheme]
-        mover = Mover(self.u, self.drift, self.replicas, np.int64(process.seed), Mover.sizes(process.imaginary_noise))
-        move = scheme.step(mover, self.add_drift, [self._field(Scope.TEAM) for _ in range(scheme.fields)])
-        return self.control.until_measurement(self.add_drift(self.u, self.drift), [*move, *self.cooling()])
+        noise = np.int64(process.seed), Mover.sizes(process.imaginary_noise)
+        spare = [self._field(Scope.TEAM) for _ in range(scheme.fields)]
+        move = scheme.step(Mover(self.lattice, self.u, self.drift, self.replicas, *noise), self.add_drift, spare)
+        return self.control.until_measurement(
+            self.lattice, self.add_drift(self.u, self.drift), [*move, *self.cooling()]
+        )
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The whole process."""
+        return [While(self.lives.rows_left, [*self.steps, *self._measurement, *self.starts()])]
 
     @cached_property
     def _creep(self) -> Callable[[], None]:
-        return self.machine.compile(self._steps)
+        return self.lattice.machine.compile(self.steps)
 
     @cached_property
     def _advance(self) -> Callable[[], None]:
-        return self.machine.compile([While(self.lives.rows_left, [*self._steps, *self.measurement(), *self._starts])])
+        return self.lattice.machine.compile(self.plan)

@@ -17,6 +17,7 @@ from argand.compute.matrix import Matrix
 from argand.compute.noise import Stream
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.replicas import Fate, Replicas
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Gauge
 
@@ -37,13 +38,13 @@ class Lives:
     rows_left: Table
     unborn: Table
 
-    def starts(self, u: Gauge, seed: np.int64, hot: bool) -> Plan:
+    def starts(self, lattice: Lattice, u: Gauge, seed: np.int64, hot: bool) -> Plan:
         """Gives the replicas that wait for one a starting configuration."""
-        return [While(self.unborn, [launch(_start, u.grid.tiles, u, self.replicas, seed, hot), launch(_bear, 1, self)])]
+        return [While(self.unborn, [lattice.launch(_start, u, self.replicas, seed, hot), launch(_bear, 1, self)])]
 
-    def record(self) -> Plan:
+    def record(self, lattice: Lattice) -> Plan:
         """Writes a row from the tallies, and decides who goes on."""
-        return [launch(_record, 1, self)]
+        return [*lattice.reduce(self.norm, *self.observables), launch(_record, 1, self)]
 
 
 def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, hot: bool) -> None:

@@ -15,9 +15,10 @@ from argand.compute.group import algebra_element, exp
 from argand.compute.lanes import Value, blend, sqrt
 from argand.compute.matrix import combination
 from argand.compute.noise import Stream
-from argand.compute.plan import Launch, Plan, launch
+from argand.compute.plan import Launch, Plan
 from argand.dynamics.replicas import Replicas
 from argand.lattice.fields import Field
+from argand.lattice.lattice import Lattice
 from argand.models.protocol import Drift, Gauge
 
 
@@ -34,6 +35,7 @@ class Stage:
 class Mover:
     """Moves the links from where they were at the start of the step, with the same noise at each stage."""
 
+    lattice: Lattice
     u: Gauge
     drift: Drift
     replicas: Replicas
@@ -46,9 +48,8 @@ class Mover:
         return (real, 1j * math.sqrt(2 * imaginary_noise)) if imaginary_noise else (real,)
 
     def move(self, stage: Stage, destination: Field) -> Launch:
-        return launch(
+        return self.lattice.launch(
             _move,
-            self.u.grid.tiles,
             self.u,
             self.drift.field,
             self.replicas,

@@ -1,31 +1,33 @@
-"""run, resume and report: the commands, and the same from Python."""
+"""The commands, and the same from Python. Under MPI every rank calls them, and every rank gets the result."""
 
 import os
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from argand.dynamics.ensemble import Ensemble
-from argand.errors import DamagedFile, InputError
-from argand.job import resources, runfile
-from argand.job.driver import Driver, Stop, stoppable
+from argand.errors import InputError
+from argand.job import configurations, runfile, runs, scans
+from argand.job.configurations import Measurement
+from argand.job.resources import Hardware
 from argand.job.result import Result
+from argand.job.runs import Job
+from argand.job.scan_result import Scan
 from argand.job.settings import Settings
+from argand.job.stopping import stoppable
+from argand.job.world import World, launched
+from argand.keys.readers import extents
 from argand.models import LinkModel
-from argand.report.progress import watching
-from argand.storage import checkpoint, directory
-from argand.storage.files import replacing
-from argand.storage.history import StoredHistory, started_with
-from argand.version import __version__
+from argand.storage.configurations import opened
+from argand.storage.configurations.common import Stored
+from argand.storage.directory import SCAN_FILE
 
 Place: TypeAlias = str | os.PathLike[str]
-_REPORT_KEYS = ("langevin.thermalise", "cooling.limit")
+Source: TypeAlias = Place | LinkModel | Mapping[str, Any]
+T = TypeVar("T")
 
 
 def run(
-    source: Place | LinkModel | Mapping[str, Any],
+    source: Source,
     /,
     *,
     out: Place | None = None,
@@ -38,109 +40,85 @@ def run(
 
     The run is stored in `out`, or else in a new directory under runs/.
     """
-    if isinstance(source, LinkModel):
-        source = {"model": source.written()}
-    tables = runfile.checked(source) if isinstance(source, Mapping) else runfile.load(Path(source))
-    settings = Settings.read(runfile.changed(tables, runfile.from_keywords(keys))).resolved()
-    resources.ensemble(settings.process, threads, device)
-    with stoppable(settings.langevin.minutes) as stop, ExitStack() as held:
-        with _writing_to(out or "runs"):
-            path = held.enter_context(directory.claimed(Path(out) if out else directory.fresh(settings.model.kind)))
-            _write_run_file(path, settings)
-        return _go_on(path, settings, threads, device, progress, stop)
+
+    def begin(job: Job) -> Result:
+        return job.begin(Path(out) if out else None, Settings.read(_tables(source, keys)).resolved())
+
+    return _as_job(begin, threads, device, progress)
+
+
+def scan(
+    source: Source,
+    over: Mapping[str, Iterable[Any]],
+    /,
+    *,
+    out: Place | None = None,
+    from_neighbour: bool = False,
+    threads: int | None = None,
+    device: str = "cpu",
+    progress: bool = True,
+    **keys: Any,
+) -> Scan:
+    """A run for each combination of values, such as over={"mu": [0.8, 0.9]}. Called again on `out`, it goes on.
+
+    With `from_neighbour`, each point starts where the one before it in the first parameter ended.
+    """
+
+    def begin(job: Job) -> Scan:
+        return scans.begin(
+            job, Path(out) if out else None, scans.ScanFile.of(_tables(source, keys), over, from_neighbour)
+        )
+
+    return _as_job(begin, threads, device, progress)
 
 
 def resume(
     path: Place, /, *, threads: int | None = None, device: str = "cpu", progress: bool = True, **keys: Any
-) -> Result:
-    """Goes on with a run that was stopped or killed, or extends it to a longer `time`."""
-    path = Path(path)
-    _stored_settings(path)
-    with ExitStack() as held:
-        with _writing_to(path):
-            held.enter_context(directory.locked(path))
-        stored = _stored_settings(path)
-        settings = _changed(stored, keys)
-        settings.refuse_changes_from(stored)
-        with stoppable(settings.langevin.minutes) as stop:
-            return _go_on(path, settings, threads, device, progress, stop)
+) -> Result | Scan:
+    """Goes on with a run or a scan that was stopped or killed, or extends it to a longer `time`."""
+    go_on: Callable[..., Result | Scan] = scans.resume if Path(path, SCAN_FILE).exists() else Job.resume
+    return _as_job(lambda job: go_on(job, Path(path), keys), threads, device, progress)
 
 
-def report(path: Place, /, **keys: Any) -> Result:
-    """Analyses a run, also while it is running, and with another `thermalise` or a lower `limit`. Writes nothing."""
-    stored = _stored_settings(Path(path))
-    settings = _changed(stored, keys)
-    settings.refuse_changes_from(stored, _REPORT_KEYS)
-    if settings.process.limit > stored.process.limit:
-        raise InputError(f"cooling.limit can only be lowered: replicas were retired at {stored.process.limit:g}")
-    return Result(Path(path), settings, _history(Path(path), settings))
+def report(path: Place, /, **keys: Any) -> Result | Scan:
+    """Analyses a run or a scan, also while it runs, or with another `thermalise` or `limit`. Writes nothing."""
+    return (scans.report if Path(path, SCAN_FILE).exists() else runs.report)(Path(path), keys)
 
 
-def _go_on(path: Path, settings: Settings, threads: int | None, device: str, progress: bool, stop: Stop) -> Result:
-    history = _history(path, settings)
-    if (history.last["age"] < 0).any():
-        return Result(path, settings, history)
-    with watching(path, settings.process.measure_every, settings.model.observables, progress) as watch:
-        settings = settings.limited()
-        ensemble = resources.ensemble(settings.process, threads, device)
-        history = history.first(_restore(path, settings, ensemble, history.shape[0]))
-        with _writing_to(path):
-            _write_run_file(path, settings)
-        ensemble.compile()
-        return Driver(path, settings, ensemble, history, stop).run(watch)
+def measure(
+    path: Place, /, *, lattice: Sequence[int] | None = None, colours: int | None = None, replica: int = 0
+) -> Measurement:
+    """The observables of a configuration in a file. `lattice` is needed only if the file does not say it."""
+    return launched().lead(lambda world: configurations.measure(world, _opened(path, lattice, colours), replica))
 
 
-def _restore(path: Path, settings: Settings, ensemble: Ensemble, rows_stored: int) -> int:
-    """Puts the ensemble where the newest sound checkpoint is, or at the start, and says at which row that is."""
-    damage = []
-    for file in checkpoint.newest_first(path):
-        try:
-            run_file, clocks, rows = checkpoint.load(file, ensemble.links)
-        except DamagedFile as error:
-            damage.append((file, error))
-            continue
-        settings.refuse_changes_from(Settings.read(runfile.parse(run_file, str(file))))
-        if rows > rows_stored:
-            raise DamagedFile(
-                f"{path / directory.HISTORY} has lost rows: it has {rows_stored}, and {file} is at {rows}"
-            )
-        for damaged, reason in damage:
-            warnings.warn(f"{reason}. Going on from {file.name}, to the same result.", stacklevel=4)
-            damaged.replace(damaged.with_suffix(".damaged"))
-        ensemble.set_clocks(clocks)
-        return rows
-    if damage:
-        raise DamagedFile(f"{damage[0][1]}. Remove it to repeat the run from its start; `report` works without it.")
-    ensemble.start()
-    return 0
+def convert(
+    path: Place, out: Place, /, *, lattice: Sequence[int] | None = None, colours: int | None = None, replica: int = 0
+) -> Measurement:
+    """Writes a configuration in the format of the suffix of `out`: .ildg, .nersc or .h5."""
+    return launched().lead(
+        lambda world: configurations.convert(world, _opened(path, lattice, colours), replica, Path(out))
+    )
 
 
-def _stored_settings(path: Path) -> Settings:
-    if not (path / directory.RUN_FILE).is_file():
-        raise InputError(f"{path} is not a run directory: it has no {directory.RUN_FILE}")
-    original = started_with(path / directory.HISTORY)  # first: a starting job writes the run file before this
-    settings = Settings.read(runfile.load(path / directory.RUN_FILE)).resolved()
-    if original:
-        settings.refuse_changes_from(Settings.read(runfile.parse(original, str(path))))
-    return settings
+def _as_job(work: Callable[[Job], T], threads: int | None, device: str, progress: bool) -> T:
+    def led(world: World) -> T:
+        with stoppable() as stop:
+            return work(Job(world, Hardware(threads, device), stop, progress))
+
+    return launched().lead(led)
 
 
-def _changed(settings: Settings, keys: Mapping[str, Any]) -> Settings:
-    return Settings.read(runfile.changed(settings.tables(), runfile.from_keywords(keys))).resolved()
+def _tables(source: Source, keys: Mapping[str, Any]) -> runfile.Tables:
+    if isinstance(source, LinkModel):
+        source = {"model": source.written()}
+    tables = runfile.checked(source) if isinstance(source, Mapping) else runfile.load(Path(source))
+    return runfile.changed(tables, runfile.from_keywords(keys))
 
 
-def _history(path: Path, settings: Settings) -> StoredHistory:
-    return StoredHistory.open(path.absolute() / directory.HISTORY, settings.process.row, settings.process.replicas)
-
-
-def _write_run_file(path: Path, settings: Settings) -> None:
-    with replacing(path / directory.RUN_FILE) as file:
-        file.write(f"# Resolved by argand {__version__}\n{settings.text()}".encode())
-
-
-@contextmanager
-def _writing_to(path: Place) -> Iterator[None]:
+def _opened(path: Place, lattice: Sequence[int] | None, colours: int | None) -> Stored:
     try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+        shape = None if lattice is None else extents(lattice)
+    except ValueError as error:
+        raise InputError(f"lattice = {lattice}: {error}") from None
+    return opened(Path(path), shape, colours)

@@ -3,56 +3,31 @@
 from __future__ import annotations
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from argand.dynamics.ensemble import Ensemble
 from argand.job.result import Result
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
-from argand.storage import checkpoint
+from argand.job.spread import Spread
+from argand.job.stopping import Stop
+from argand.report.progress import Watch
+from argand.storage import checkpoint, configurations
+from argand.storage.configurations.common import Configuration
+from argand.storage.directory import CONFIGURATIONS
 from argand.storage.history import StoredHistory
 
 _STRETCH = 0.1  # seconds
 _FIRST_FLUSH, _LONGEST_FLUSH = 0.5, 30.0  # seconds between saves of the history, which grow with the job's age
 
 
-@dataclass
-class Stop:
-    """A wish to stop, from a signal or from the clock."""
-
-    began: float
-    minutes: float = math.inf
-    signalled: bool = False
-
-    def due(self, within: float = 0.0) -> bool:
-        return self.signalled or time.monotonic() + within >= self.began + 60 * self.minutes
-
-
-@contextmanager
-def stoppable(minutes: float | None) -> Iterator[Stop]:
-    """SIGTERM and Ctrl-C ask for a clean stop. Only the main thread can hear them."""
-    stop = Stop(time.monotonic(), minutes or math.inf)
-    heard = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: setattr(stop, "signalled", True)) for number in heard}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 class Pace:
     """Cuts the work into stretches of about the same wall time, from many measurements to a part of one."""
 
-    def __init__(self, ensemble: Ensemble) -> None:
+    def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
         self._steps_per_row = math.ceil(ensemble.process.measure_every / ensemble.process.step)
         self.seconds = 0.0
@@ -70,42 +45,66 @@ class Pace:
 
 class Driver:
     def __init__(
-        self, directory: Path, settings: Settings, ensemble: Ensemble, history: StoredHistory, stop: Stop
+        self, directory: Path, settings: Settings, ensemble: Spread, history: StoredHistory, stop: Stop, began: float
     ) -> None:
         self._directory, self._settings, self._ensemble, self._stop = directory, settings, ensemble, stop
         self._history, self._earlier_seconds, self._run_file = history, history.seconds, settings.text()
         self._flushed = self._checkpointed = time.monotonic()
-        self._saving_takes = 0.0
+        self._began, self._saving_takes = began, 0.0
 
-    def run(self, watch: Callable[[int, int, np.ndarray], None]) -> Result:
+    def run(self, watch: Watch, new: bool) -> Result:
         """watch(rows done, rows expected, the newest rows) is called after each stretch."""
+        trouble = None
         try:
+            if new:
+                self._checkpoint()  # so that a history without one is known to have lost it
             self._go(watch)
-            trouble = None
         except OSError as error:
             trouble = f"The run stopped because it could not write to {self._directory}: {error.strerror or error}."
         return Result(self._directory, self._settings, self._history, trouble)
 
-    def _go(self, watch: Callable[[int, int, np.ndarray], None]) -> None:
-        schedule, pace = Schedule(self._settings), Pace(self._ensemble)
-        self._flush()
+    def _go(self, watch: Watch) -> None:
+        schedule, pace, output = Schedule(self._settings), Pace(self._ensemble), self._settings.output
+        if schedule.finished(self._history):
+            return
+        self._ensemble.compile()
         while not schedule.finished(self._history) and not self._stop.due(pace.seconds + self._saving_takes):
-            rows = pace.stretch(schedule.next_review - self._history.shape[0])
+            done = self._history.shape[0]
+            next_save = self._next_save(done)
+            rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)
             self._history = self._history.extended(rows)
-            if (rows["age"] < 0).any():
-                return self._flush()  # the ensemble has gone on beyond these rows, and there is nothing to resume
+            if (rows["age"] < 0).any():  # the ensemble has gone on beyond these rows, and there is nothing to resume
+                return self._flush()
+            if self._history.shape[0] == next_save:
+                self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
             now = time.monotonic()
-            if now - self._checkpointed >= self._settings.output.checkpoint_seconds:
+            patience = np.clip((now - self._began) / 10, _FIRST_FLUSH, _LONGEST_FLUSH)
+            if now - self._checkpointed >= output.checkpoint_seconds:
                 self._checkpoint()
-            elif self._history.overflowing or now - self._flushed > np.clip(
-                (now - self._stop.began) / 10, _FIRST_FLUSH, _LONGEST_FLUSH
-            ):
+            elif self._history.overflowing or now - self._flushed > patience:
                 self._flush()
         self._checkpoint()
 
+    def _next_save(self, done: int) -> float:
+        """The first row after `done` that reaches another multiple of output.save_every."""
+        if not (every := self._settings.output.save_every):
+            return math.inf
+        passed = math.floor(done * self._ensemble.process.measure_every / every * (1 + 1e-12))
+        return max(done + 1, self._settings.rows((passed + 1) * every))
+
+    def _save_configurations(self, row: np.ndarray) -> None:
+        """But for replicas that have just been retired."""
+        process, links = self._ensemble.process, self._ensemble.links()
+        (folder := self._directory / CONFIGURATIONS).mkdir(exist_ok=True)
+        ending = f"t{self._history.shape[0] * process.measure_every:.12g}.{self._settings.output.save_format}"
+        for replica in np.flatnonzero(row["age"] > 0).tolist():
+            plaquette = float(row["plaquette"][replica].real) if "plaquette" in process.model.observables else None
+            configuration = Configuration(links, replica, process.model.shape, plaquette, self._run_file)
+            configurations.write(folder / f"replica{replica}-{ending}", configuration)
+
     def _flush(self) -> None:
-        self._history = replace(self._history, seconds=self._earlier_seconds + time.monotonic() - self._stop.began)
+        self._history = replace(self._history, seconds=self._earlier_seconds + time.monotonic() - self._began)
         self._history = self._history.saved(self._run_file)
         self._flushed = time.monotonic()
 
@@ -113,6 +112,7 @@ class Driver:
         """The history goes first, so that no checkpoint is ever ahead of it."""
         began, ensemble = time.monotonic(), self._ensemble
         self._flush()
-        checkpoint.save(self._directory, self._run_file, ensemble.links, ensemble.clocks, self._history.shape[0])
+        links, lattice = ensemble.links(), ensemble.process.model.shape
+        checkpoint.save(self._directory, self._run_file, links, lattice, ensemble.clocks(), self._history.shape[0])
         self._checkpointed = time.monotonic()
         self._saving_takes = self._checkpointed - began

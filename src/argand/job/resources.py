@@ -1,14 +1,18 @@
-"""The cores and the memory that a job may use."""
+"""The cores, the cards and the memory that a job may use."""
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import psutil
 
-from argand.dynamics.ensemble import Ensemble, Process
+from argand.compute.gpu import Card
+from argand.compute.simd import Simd
+from argand.compute.simt import Simt
+from argand.compute.target import Target
 from argand.errors import InputError
-from argand.keys.readers import whole
+from argand.keys.readers import choice, whole
 
 _MOST_THREADS = 1024
 
@@ -28,19 +32,37 @@ def memory() -> int:
     return min(limits)
 
 
-def ensemble(process: Process, threads: int | None, device: str) -> Ensemble:
-    """Refuses one that this machine cannot hold."""
-    if device != "cpu":
-        raise InputError(f"device {device} is not available: this version runs on the cpu only")
-    try:
-        threads = cores() if threads is None else whole(1, _MOST_THREADS)(threads)
-    except ValueError as error:
-        raise InputError(f"threads = {threads}: {error}") from None
-    planned = Ensemble(process, threads)
-    if planned.bytes_needed > (free := memory()):
-        size = "lattice" if "lattice" in process.model.names() else "links"
-        raise InputError(
-            f"model.{size} = {process.model.written()[size]} with langevin.replicas = {process.replicas} needs "
-            f"{planned.bytes_needed / 2**30:.3g} GiB of memory, and {free / 2**30:.3g} GiB are free"
-        )
-    return planned
+@dataclass(frozen=True)
+class Hardware:
+    """What the user has asked to run on."""
+
+    threads: int | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        for name, reader in ("threads", whole(1, _MOST_THREADS)), ("device", choice("cpu", "cuda")):
+            try:
+                if (value := getattr(self, name)) is not None:
+                    object.__setattr__(self, name, reader(value))
+            except ValueError as error:
+                raise InputError(f"{name} = {value!r}: {error}") from None
+
+    @property
+    def target(self) -> Target:
+        return Simd.native() if self.device == "cpu" else Simt()
+
+    def threads_for(self, ranks_on_node: int) -> int:
+        """Ranks that a launcher has not bound to cores share the node's."""
+        return self.threads or max(1, min(cores(), (os.cpu_count() or 1) // ranks_on_node))
+
+    def card_for(self, place_on_node: int) -> Card | None:
+        """The ranks of a node take its cards in turn."""
+        if self.device == "cpu":
+            return None
+        try:
+            from argand.compute import cuda
+        except ImportError as error:
+            raise InputError(f"device cuda needs numba-cuda, from argand's extra [cuda]: {error}") from None
+        if not (count := cuda.cards()):
+            raise InputError("device cuda: no NVIDIA GPU with a working driver was found")
+        return cuda.CudaCard(place_on_node % count)

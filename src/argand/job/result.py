@@ -44,11 +44,22 @@ class Histories(Mapping[str, np.ndarray]):
 class Result:
     """`observables` by name, the `checks` and their `verdict`, and the `histories` they come from."""
 
-    def __init__(self, directory: Path, settings: Settings, history: StoredHistory, trouble: str | None = None) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        settings: Settings,
+        history: StoredHistory,
+        trouble: str | None = None,
+        planned: Settings | None = None,
+    ) -> None:
+        """`planned` are the run's own settings, where these cut it another way."""
         self.directory, self.settings = directory, settings
         self.histories, self.seconds = Histories(history), history.seconds
         self._survey, self._interval = schedule.survey(settings, history), settings.process.measure_every
         self.seed, self.steps, self.retirements = settings.process.seed, self._survey.steps, self._survey.retirements
+
+        as_planned = self._survey if planned in (None, settings) else schedule.survey(planned or settings, history)
+        self.finished = not schedule.rows_missing(planned or settings, as_planned)
 
         self._sample = self._survey.sample
         if not self._survey.kept:  # show what there is, without errors
@@ -76,15 +87,13 @@ class Result:
             raise KeyError(f"no observable {name}: {nearest(name, self.observables)}")
         return self.observables[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.observables)
+
     @property
     def stopped_by(self) -> Check | None:
         """The check that says why the run could not go on, if it could not."""
         return next((check for check in self.checks if check.outcome == "failed"), None)
-
-    @property
-    def finished(self) -> bool:
-        """Whether all of langevin.time has been measured."""
-        return not schedule.rows_missing(self.settings, self._survey)
 
     @property
     def thermalisation(self) -> float:
@@ -105,10 +114,12 @@ class Result:
     def kept(self) -> np.ndarray:
         """[replica, measurement]: which measurements count."""
         none = np.zeros((0, self.settings.process.replicas), bool)
-        return np.concatenate([none, *(kept for _, _, kept in self._survey.sample.blocks())]).T
+        return np.concatenate([none, *(block.kept for block in self._survey.sample.blocks())]).T
 
     def derive(self, function: Callable[..., complex], *quantities: Quantity) -> Estimate:
         """function(⟨q₁⟩, ⟨q₂⟩, …) with its error. Each q is a name, or a function such as lambda m: m["density"]**2."""
+        for name in quantities:
+            _ = callable(name) or self[name]
         return self._vetted(estimates.derived(function, self._sample.binned(quantities)), *quantities)
 
     def susceptibility(self, name: str) -> Estimate:

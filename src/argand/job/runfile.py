@@ -1,10 +1,13 @@
 """Run files as text, and the changes that the command line and Python make to them."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,7 +30,11 @@ def load(path: Path) -> Tables:
         raise InputError(f"{path} is not UTF-8 text, as a run file must be: save it as UTF-8") from None
     if len(text) > _LONGEST:
         raise InputError(f"{path} is too long for a run file, which has at most {_LONGEST} characters")
-    return parse(text, str(path))
+    tables = parse(text, str(path))
+    start = tables.get("langevin", {}).get("start", "cold")
+    if isinstance(start, str) and start not in ("cold", "hot") and os.path.isfile(beside := path.parent / start):
+        tables["langevin"]["start"] = str(beside)
+    return tables
 
 
 def parse(text: str, source: str) -> Tables:
@@ -68,26 +75,56 @@ def changed(tables: Tables, changes: Tables) -> Tables:
     return result
 
 
+def full_name(key: str) -> str:
+    """table.key, from that or from the key alone."""
+    table, _, name = key.rpartition(".")
+    return f"{table or _home(name)}.{SPELLINGS.get(name, name)}"
+
+
 def from_keywords(keywords: Mapping[str, Any]) -> Tables:
-    """From time=200, or from langevin={"time": 200}."""
+    """From time=200, from langevin={"time": 200}, or from the key "langevin.time"."""
     tables = checked({name: value for name, value in keywords.items() if name in TABLES})
-    for name, value in keywords.items():
-        if name not in TABLES:
-            tables.setdefault(_home(name), {})[name] = value
+    for key, value in keywords.items():
+        if key not in TABLES:
+            table, _, name = full_name(key).rpartition(".")
+            tables = changed(tables, checked({table: {name: value}}))
     return tables
+
+
+def _assigned(option: str, assignment: str, example: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"\s*([\w-]+\.[\w-]+)\s*=(.*)", assignment)):
+        raise InputError(f"{option} {assignment}: write it as table.key=value, such as {example}")
+    return found[1], found[2].strip()
 
 
 def from_assignments(assignments: Iterable[str]) -> Tables:
     """From table.key=value. The shell eats quotes, so text needs none, and a list needs no brackets."""
-    tables: Tables = {}
+    pairs = (_assigned("--set", assignment, "langevin.time=200") for assignment in assignments)
+    return from_keywords({key: value_of(text) for key, text in pairs})
+
+
+def from_ranges(assignments: Iterable[str]) -> dict[str, Iterable[Any]]:
+    """From table.key=a,b,c, where each may also be first:last:step."""
+    over: dict[str, Iterable[Any]] = {}
     for assignment in assignments:
-        if not (found := re.fullmatch(r"\s*([\w-]+)\.([\w-]+)\s*=(.*)", assignment)):
-            raise InputError(f"--set {assignment}: write it as table.key=value, such as langevin.time=200")
-        tables = changed(tables, checked({found[1]: {found[2]: _value(found[3].strip())}}))
-    return tables
+        key, text = _assigned("--over", assignment, "model.mu=0.8,0.9,1.0")
+        if key in over:
+            raise InputError(f"--over names {key} twice")
+        items = [item.strip() for item in re.findall(r"(?:\[[^\]]*\]|[^,])+", text)]
+        over[key] = chain(*(_steps(item) if ":" in item else [value_of(item)] for item in items if item))
+    return over
 
 
-def _value(text: str) -> Any:
+def _steps(text: str) -> Iterable[float]:
+    """In decimals, so that 0.1:0.3:0.1 ends on 0.3."""
+    with suppress(ValueError, ArithmeticError):
+        first, last, step = map(Decimal, text.split(":"))
+        if (count := (last - first) / step) >= 0:
+            return (float(first + k * step) for k in range(int(count.min(2**31)) + 1))
+    raise InputError(f"--over {text}: a range is first:last:step, with a step that leads from the first to the last")
+
+
+def value_of(text: str) -> Any:
     for literal in text, f"[{text}]":
         with suppress(ValueError, RecursionError):
             return tomllib.loads(f"value = {literal}")["value"]

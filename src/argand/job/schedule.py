@@ -4,6 +4,7 @@ so a run that was interrupted ends where an undisturbed one does."""
 import math
 
 from argand.analysis.survey import Survey
+from argand.analysis.thermalisation import FEWEST_AGES
 from argand.job.settings import Settings
 from argand.storage.history import StoredHistory
 
@@ -14,8 +15,10 @@ _LONGEST_SEARCH = 20.0  # Langevin time that thermalisation may take, unless hal
 def survey(settings: Settings, history: StoredHistory) -> Survey:
     langevin = settings.langevin
     cut = None if langevin.thermalise is None else settings.rows(langevin.thermalise)
-    longest_cut = max(2 * _FIRST_REVIEW, settings.rows(max(_LONGEST_SEARCH, langevin.time / 2)))
-    return Survey.of(history, settings.model.observables, cut, longest_cut, settings.process.limit)
+    longest_cut = max(2 * FEWEST_AGES, settings.rows(max(_LONGEST_SEARCH, langevin.time / 2)))
+    return Survey.of(
+        history, settings.model.observables, cut, longest_cut, settings.process.limit, langevin.start == "cold"
+    )
 
 
 def rows_missing(settings: Settings, found: Survey) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -12,12 +13,13 @@ import tomli_w
 
 from argand.compute.noise import MOST_REPLICAS
 from argand.dynamics import defaults
-from argand.dynamics.ensemble import Process
+from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
 from argand.errors import InputError
 from argand.keys.readers import choice, not_negative, positive, real, truth, whole
 from argand.keys.tables import Keys, key, nearest
 from argand.models import KINDS, LinkModel
+from argand.storage import configurations
 
 _MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
 # These say how long to run and what to keep. All others decide the trajectory.
@@ -27,7 +29,15 @@ FREE_KEYS = (
     "langevin.thermalise",
     "langevin.step_check",
     "output.checkpoint_seconds",
+    "output.save_every",
+    "output.save_format",
 )
+
+
+def _start(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).isprintable():
+        raise ValueError('must be "cold", "hot", or the path of a configuration')
+    return str(value) if value in ("cold", "hot") else os.path.abspath(os.path.expanduser(value))
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Langevin(Keys):
     step_check: bool = key(truth, False)
     measure_every: float | None = key(real(1e-12), None)
     imaginary_noise: float = key(not_negative, 0.0)
-    start: str = key(choice("cold", "hot"), "cold")
+    start: str = key(_start, "cold")
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,8 @@ class Cooling(Keys):
 class Output(Keys):
     table: ClassVar[str] = "output"
     checkpoint_seconds: float = key(not_negative, 60.0)
+    save_every: float | None = key(positive, None)
+    save_format: str = key(choice(*configurations.FORMATS), "h5")
 
 
 OPTIONAL_TABLES: dict[str, type[Keys]] = {table.table: table for table in (Langevin, Cooling, Output)}
@@ -90,6 +102,10 @@ class Settings:
     def tables(self) -> dict[str, dict[str, Any]]:
         return {field.name: getattr(self, field.name).written() for field in fields(self)}
 
+    def flat(self) -> dict[str, Any]:
+        """By table.key."""
+        return {f"{name}.{key}": value for name, table in self.tables().items() for key, value in table.items()}
+
     def text(self) -> str:
         return tomli_w.dumps(self.tables())
 
@@ -98,13 +114,19 @@ class Settings:
         given = self.langevin
         step = given.step or defaults.step(self.model, given.scheme)
         interval = given.measure_every or defaults.interval(step)
+        why = "" if given.step or given.measure_every else ", the step that the couplings in [model] need"
         for name, time in ("time", given.time), ("thermalise", given.thermalise or 0):
             if time / (size := min(step, interval)) > _MOST_STEPS:
-                raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {size:g}")
+                raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {size:g}{why}")
         if interval / step > _MOST_STEPS_PER_ROW:
             raise InputError(
                 f"langevin.measure_every = {interval:g} is more than {_MOST_STEPS_PER_ROW:g} steps of {step:g}"
             )
+        if self.output.save_every:
+            try:
+                configurations.check_writable(self.output.save_format, self.model.shape)
+            except InputError as error:
+                raise InputError(f"output.save_format: {error}") from None
         seed = secrets.randbits(48) if given.seed is None else given.seed
         replicas = given.replicas or defaults.replicas(self.model)
         return replace(self, langevin=replace(given, step=step, measure_every=interval, seed=seed, replicas=replicas))
@@ -125,13 +147,8 @@ class Settings:
         return math.ceil(time / self.process.measure_every * (1 - 1e-12))
 
     def refuse_changes_from(self, original: Settings, allowed: tuple[str, ...] = FREE_KEYS) -> None:
-        old, new = (
-            {f"{name}.{k}": v for name, table in s.tables().items() for k, v in table.items()} for s in (original, self)
-        )
+        old, new = original.flat(), self.flat()
         for name in old | new:
             if name not in allowed and old.get(name) != new.get(name):
                 was, now = (values.get(name, "unset") for values in (old, new))
-                raise InputError(
-                    f"{name} was {was} in this run and cannot become {now}: start a new run for that. "
-                    f"Only {', '.join(allowed)} can change."
-                )
+                raise InputError(f"{name} was {was} and cannot become {now}: here only {', '.join(allowed)} can change")

@@ -33,7 +33,7 @@ def whole(least: int, most: int) -> Callable[[Any], int]:
 def real(least: float, *, strictly: bool = False, infinite: bool = False) -> Callable[[Any], float]:
     def read(value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, Real):
-            raise ValueError("must be a real number" + (", without quotes" if isinstance(value, str) else ""))
+            raise ValueError("must be a real number such as 2.5 or 1e3" + ", not text" * isinstance(value, str))
         number = float(value)
         if not (abs(number) < _HUGE or (infinite and number == math.inf)):
             raise ValueError(f"must be a finite number, under {_HUGE:g}")

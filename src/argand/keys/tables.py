@@ -18,7 +18,7 @@ def key(reader: Callable[[Any], Any], default: Any = dataclasses.MISSING) -> Any
 
 def nearest(name: str, known: Collection[str]) -> str:
     """What to say after naming something unknown."""
-    close = difflib.get_close_matches(name.lower(), known, 1)
+    close = difflib.get_close_matches(str(name).lower(), known, 1)
     return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known)}"
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from argand.compute.arrays import Lanes, Scope
+from argand.compute.arrays import Lanes
 from argand.compute.lanes import Index
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
+from argand.lattice.cells import Cells
 from argand.lattice.grid import Site
-from argand.lattice.layout import Layout
+
+Slab: TypeAlias = tuple[slice, slice | np.ndarray]  # replicas, and sites by their numbers
+Part: TypeAlias = tuple[tuple[np.ndarray, ...], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -22,22 +26,18 @@ class Field:
     components: int
     n: int
 
-    @classmethod
-    def zeros(cls, machine: Machine, scope: Scope, cells: int, components: int, n: int) -> Field:
-        return cls(machine.lanes(scope, cells, components, n, n, 2), components, n)
-
     @property
-    def _rows(self) -> int:
+    def rows(self) -> int:
         return 2 * self.n * self.n
 
     def _matrix(self, x: Site, component: Index) -> Lanes:
-        return self.array.from_row((x.cell * self.components + component) * self._rows)
+        return self.array.from_row((x.cell * self.components + component) * self.rows)
 
     def __getitem__(self, at: tuple[Site, Index]) -> Matrix:
         x, component = at
-        rows, like = range(self._rows), Matrix.identity(self.n)
-        first = self.array.from_row(component * self._rows)
-        return x.read(first, self.components * self._rows, lambda row: like.rebuilt([row(k) for k in rows]))
+        rows, like = range(self.rows), Matrix.identity(self.n)
+        first = self.array.from_row(component * self.rows)
+        return x.read(first, self.components * self.rows, lambda row: like.rebuilt([row(k) for k in rows]))
 
     def __setitem__(self, at: tuple[Site, Index], matrix: Matrix) -> None:
         assert at[0].places is None, "a kernel writes only in its own lanes"
@@ -46,27 +46,56 @@ class Field:
             destination[row] = part
 
     def prefetch(self, x: Site, component: Index) -> None:
-        self._matrix(x, component).prefetch(self._rows)
+        self._matrix(x, component).prefetch(self.rows)
 
 
 @dataclass(frozen=True)
 class SiteOrder:
-    """The host's view of a field, the same in every layout: view[replica, sites] is [site, component, row, column]."""
+    """The host's view of a field, the same in every layout: view[replicas, sites] is [replica, site, component, :, :].
+
+    It shows this rank's sites of the replicas in `held`, out of so many in all. Elsewhere it reads as zero.
+    """
 
     field: Field
-    layout: Layout
+    cells: Cells
+    held: range
+    replicas: int
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.layout.replicas, self.layout.volume, self.field.components, self.field.n, self.field.n
+        return self.replicas, self.cells.layout.volume, self.field.components, self.field.n, self.field.n
 
-    def _index(self, replicas: slice, sites: slice) -> tuple[np.ndarray | slice, ...]:
-        batch, first_lane = self.layout.seats(np.arange(*replicas.indices(self.layout.replicas))[:, None])
-        cell, block = np.divmod(self.layout.places[sites], self.layout.width)
-        return batch, cell, *[slice(None)] * 4, first_lane + block
+    def _find(self, at: Slab) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray | slice, ...]]:
+        """Where in the slab this rank has a part, and where that is in the field."""
+        replicas, sites = _numbers(at, self.shape)
+        mine = np.flatnonzero((replicas >= self.held.start) & (replicas < self.held.stop))
+        batch, first_lane = self.cells.layout.seats(replicas[mine, None] - self.held.start)
+        here, cell, block = self.cells.locate(sites)
+        return np.ix_(mine, here), (batch, cell, *[slice(None)] * 4, first_lane + block)
 
-    def __getitem__(self, at: tuple[slice, slice]) -> np.ndarray:
-        return np.ascontiguousarray(self.field.array.data[self._index(*at)]).view(complex)[..., 0]
+    def part(self, at: Slab) -> Part:
+        inside, stored = self._find(at)
+        return inside, np.ascontiguousarray(self.field.array.data[stored]).view(complex)[..., 0]
 
-    def __setitem__(self, at: tuple[slice, slice], matrices: np.ndarray) -> None:
-        self.field.array.data[self._index(*at)] = np.ascontiguousarray(matrices, complex)[..., None].view(float)
+    def __getitem__(self, at: Slab) -> np.ndarray:
+        return assembled(at, self.shape, [self.part(at)])
+
+    def __setitem__(self, at: Slab, matrices: np.ndarray) -> None:
+        inside, stored = self._find(at)
+        whole = np.broadcast_to(matrices, _shape_of(at, self.shape))
+        self.field.array.data[stored] = np.ascontiguousarray(whole[inside], complex)[..., None].view(float)
+
+
+def _numbers(at: Slab, shape: tuple[int, ...]) -> list[np.ndarray]:
+    return [np.arange(*k.indices(size)) if isinstance(k, slice) else k for k, size in zip(at, shape, strict=False)]
+
+
+def _shape_of(at: Slab, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return *map(len, _numbers(at, shape)), *shape[2:]
+
+
+def assembled(at: Slab, shape: tuple[int, ...], parts: Iterable[Part]) -> np.ndarray:
+    slab = np.zeros(_shape_of(at, shape), complex)
+    for inside, matrices in parts:
+        slab[inside] = matrices
+    return slab

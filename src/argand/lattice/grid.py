@@ -10,7 +10,7 @@ import numpy as np
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.flow import either, loop
 from argand.compute.lanes import C, Index, Truth, Value, minimum, target, uniform
-from argand.lattice.layout import PADDING, Layout
+from argand.lattice.cells import PADDING, Cells
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,18 @@ class Grid:
     duration: np.int64  # the extent in time
     cells: np.int64
     lines: np.int64
-    tiles: np.int64
+    lines_per_tile: np.int64
+    tile_starts: Table
+    first_slice: Table
     hops: Lanes
     numbers: Lanes
-    first_slice: Table
 
     @classmethod
-    def of(cls, layout: Layout) -> Grid:
-        dimensions = len(layout.shape)
-        hops = np.empty((1, layout.cells, 2, dimensions, layout.width), np.uint32)
+    def of(cls, cells: Cells) -> Grid:
+        layout, dimensions, lines = cells.layout, len(cells.axes), len(cells.first_slice)
+        hops = np.empty((1, cells.count, 2, dimensions, layout.width), np.uint32)
         for mu in range(dimensions):
-            hops[0, :, 0, mu], hops[0, :, 1, mu] = layout.hop(mu, 1), layout.hop(mu, -1)
+            hops[0, :, 0, mu], hops[0, :, 1, mu] = cells.hop(mu, 1), cells.hop(mu, -1)
         return cls(
             dimensions=dimensions,
             blocks=layout.blocks,
@@ -41,28 +42,26 @@ class Grid:
             volume=float(layout.volume),
             spatial_volume=layout.volume / layout.shape[-1],
             duration=np.int64(layout.shape[-1]),
-            cells=np.int64(layout.cells),
-            lines=np.int64(len(layout.first_slice)),
-            tiles=np.int64(layout.tiles),
+            cells=np.int64(cells.count),
+            lines=np.int64(lines),
+            lines_per_tile=np.int64(-(-lines // cells.tiles)),
+            tile_starts=Table(cells.tile_starts.astype(np.uint32)[None], Scope.SHARED),
+            first_slice=Table(cells.first_slice.astype(np.uint32)[None], Scope.SHARED),
             hops=Lanes(hops, Scope.SHARED),
-            numbers=Lanes(np.tile(layout.sites, (1, 1, layout.replicas_per_batch)), Scope.SHARED),
-            first_slice=Table(layout.first_slice.astype(np.uint32)[None], Scope.SHARED),
+            numbers=Lanes(cells.sites()[None], Scope.SHARED),
         )
 
     @property
     def time(self) -> int:
         return self.dimensions - 1
 
-    def first_cell(self, tile: Value) -> Value:
-        return tile * self.cells // self.tiles
-
     def sites(self, tile: Value) -> Iterator[Site]:
-        for cell in loop(self.first_cell(tile), self.first_cell(tile + 1)):
+        for cell in loop(self.tile_starts[tile], self.tile_starts[tile + 1]):
             yield Site(self, cell)
 
     def line_starts(self, tile: Value) -> Iterator[Site]:
         """The tile's share of the sites at time 0."""
-        for line in loop(tile * self.lines // self.tiles, (tile + 1) * self.lines // self.tiles):
+        for line in loop(tile * self.lines_per_tile, minimum((tile + 1) * self.lines_per_tile, uniform(self.lines))):
             yield Site(self, self.first_slice[line])
 
 
@@ -101,6 +100,8 @@ class Site:
             return Site(self.grid, self._cell_after(hop))
         places = self.read(self.grid.hops, 2 * self.grid.dimensions, lambda row: row(hop))
         cells = places // target().width
+        if target().threaded:
+            return Site(self.grid, cells, places, in_one_cell=False)
         return Site(
             self.grid, cells.first(), places, ~(~cells.equals(cells.first())).any() if self.grid.ragged else True
         )

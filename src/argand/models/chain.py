@@ -8,12 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from argand.compute.complex import Complex
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix, combination
-from argand.compute.plan import Plan, launch
+from argand.compute.plan import Plan
 from argand.errors import InputError
 from argand.keys.readers import MOST_SITES, complex_number, whole
 from argand.keys.tables import key
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import lines
 from argand.models.protocol import Drift, Gauge, LinkModel
@@ -77,8 +77,8 @@ class Chain(LinkModel):
         p = lines.products(links)
         return -self._traces.forward * np.trace(p) - self._traces.backward * np.trace(np.linalg.inv(p))
 
-    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
-        return [launch(lines.drift, u.grid.tiles, u, drift, self._traces)]
+    def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
+        return [lattice.launch(lines.drift, u, drift, self._traces)]
 
-    def measure(self, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
-        return [lines.measure(u, self._traces, tallies)]
+    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
+        return [lines.measure(lattice, u, self._traces, tallies)]

@@ -9,11 +9,11 @@ from typing import ClassVar
 import numpy as np
 
 from argand.compute.complex import Complex
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
-from argand.compute.plan import Plan, launch
+from argand.compute.plan import Plan
 from argand.keys.readers import complex_number, not_negative, whole
 from argand.keys.tables import key
+from argand.lattice.lattice import Lattice
 from argand.models import lines
 from argand.models.protocol import Drift, Gauge
 from argand.models.yang_mills import PolyakovLoops, YangMills
@@ -92,6 +92,6 @@ class HeavyDense(YangMills):
         log_determinant = static.quarks.log_determinant(p) + static.antiquarks.log_determinant(np.linalg.inv(p))
         return super().action(links) - static.power * log_determinant
 
-    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
-        quarks = launch(lines.drift, u.grid.tiles, u, drift, self._on_lines)
-        return [quarks, *super().drift(machine, u, drift.after(u.grid.time))]
+    def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
+        quarks = lattice.launch(lines.drift, u, drift, self._on_lines)
+        return [quarks, *super().drift(lattice, u, drift.after(u.grid.time))]

@@ -11,8 +11,9 @@ from argand.compute.complex import Complex
 from argand.compute.flow import Variable, loop
 from argand.compute.lanes import Value
 from argand.compute.matrix import Matrix
-from argand.compute.plan import Launch, launch
+from argand.compute.plan import Launch
 from argand.lattice.grid import Site
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Drift, Gauge
 
@@ -59,9 +60,9 @@ def drift(tile: Value, u: Gauge, into: Drift, action: LineAction) -> None:
                 force.value = u.inverse(u[x, time]) @ force.value @ u[x, time]
 
 
-def measure(u: Gauge, observables: LineObservables, tallies: Mapping[str, Tally]) -> Launch:
+def measure(lattice: Lattice, u: Gauge, observables: LineObservables, tallies: Mapping[str, Tally]) -> Launch:
     """The means over all lines."""
-    return launch(_measure, u.grid.tiles, u, observables, tuple(tallies.items()))
+    return lattice.launch(_measure, u, observables, tuple(tallies.items()))
 
 
 def _measure(tile: Value, u: Gauge, observables: LineObservables, tallies: tuple[tuple[str, Tally], ...]) -> None:

@@ -1,17 +1,17 @@
 """Wilson's action, S = −(β/2N) Σ (tr P + tr P⁻¹) over the plaquettes P."""
 
-from itertools import combinations
+from itertools import combinations, permutations, product
 
 import numpy as np
 
 from argand.compute.arrays import Scope
 from argand.compute.flow import Variable, either, loop
 from argand.compute.lanes import Value, maximum, minimum, where
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
-from argand.compute.plan import Launch, launch
+from argand.compute.plan import Plan
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Drift, Gauge
 
@@ -27,9 +27,17 @@ def action(links: np.ndarray, beta: complex) -> complex:
     return -beta / (2 * links.shape[-1]) * total
 
 
-def drift(machine: Machine, u: Gauge, into: Drift, beta: complex) -> Launch:
-    recent = Field.zeros(machine, Scope.THREAD, _REMEMBERED, _planes(u), u.group.n)
-    return launch(_drift, u.grid.tiles, u, into, -beta / (2 * u.group.n), recent)
+def drift(lattice: Lattice, u: Gauge, into: Drift, beta: complex) -> Plan:
+    recent = None if lattice.layout.target.threaded else lattice.field(Scope.THREAD, _planes(u), u.group.n, _REMEMBERED)
+    pairs = list(permutations(range(u.grid.dimensions), 2))
+    reads = [lattice.read(nu, up=mu) for mu, nu in pairs] + [lattice.read(nu, up=mu, down=nu) for mu, nu in pairs]
+    reads += [lattice.read(mu, down=nu) for mu, nu in product(range(u.grid.dimensions), repeat=2)]
+    return lattice.with_halo(u.links, reads, lattice.launch(_drift, u, into, -beta / (2 * u.group.n), recent))
+
+
+def measure(lattice: Lattice, u: Gauge, plaquette: Tally) -> Plan:
+    reads = [lattice.read(nu, up=mu) for mu, nu in permutations(range(u.grid.dimensions), 2)]
+    return lattice.with_halo(u.links, reads, lattice.launch(_measure, u, plaquette))
 
 
 def _planes(u: Gauge) -> int:
@@ -60,7 +68,7 @@ def _behind(u: Gauge, x: Site, mu: Value, nu: Value) -> Matrix:
     return _strength(u, p @ u[y, nu])
 
 
-def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field) -> None:
+def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field | None) -> None:
     """The covariant divergence of F = P − P⁻¹, in one pass.
 
     A link has a plaquette ahead of it and one behind it in each plane. The one behind was ahead of an earlier site:
@@ -73,7 +81,12 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
         return x.moved_to(x.cell % _REMEMBERED)
 
     def add_behind(x: Site, nu: Value) -> None:
-        y, oldest = x.down(nu), maximum(grid.first_cell(tile), x.cell - _REMEMBERED)
+        if recent is None:
+            for other in loop(0, directions - 1):
+                mu = other + (other >= nu).to_integer()
+                total[mu] += _behind(u, x, mu, nu)
+            return
+        y, oldest = x.down(nu), maximum(grid.tile_starts[tile], x.cell - _REMEMBERED)
         remembered = (y.cell >= oldest) & (y.cell < x.cell) & y.in_one_cell
         u.links.prefetch(x.next().down(nu), nu)
         link = u[y, nu]
@@ -98,7 +111,9 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
             for mu in loop(1, directions):
                 for nu in loop(0, mu):
                     there, back = _halves(u, x, mu, nu)
-                    recent[slot(x), _plane(mu, nu)] = f = _strength(u, there @ u.inverse(back))
+                    f = _strength(u, there @ u.inverse(back))
+                    if recent:
+                        recent[slot(x), _plane(mu, nu)] = f
                     into.field.prefetch(x, _plane(mu, nu))
                     total[mu] += f
                     total[nu] -= f
@@ -106,7 +121,7 @@ def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field)
                 add(x, mu, total[mu].traceless() * coupling)
 
 
-def measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
+def _measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
     share = 1 / (2 * u.group.n * _planes(u) * u.grid.volume)
     with plaquette.collecting(tile) as collect:
         for x in u.grid.sites(tile):

@@ -14,13 +14,13 @@ import numpy as np
 from argand.compute.flow import either
 from argand.compute.group import Group
 from argand.compute.lanes import Index, Value, uniform
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
 from argand.keys.readers import whole
 from argand.keys.tables import Keys, key
 from argand.lattice.fields import Field
 from argand.lattice.grid import Grid, Site
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest, Tally
 
 _NOWHERE = np.int64(0)
@@ -103,11 +103,11 @@ class LinkModel(Keys, ABC):
         """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
 
     @abstractmethod
-    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
+    def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         """Adds the drift at u."""
 
     @abstractmethod
-    def measure(self, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
+    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
         """Leaves each observable in the tally of its name."""
 
     def written(self) -> dict[str, Any]:

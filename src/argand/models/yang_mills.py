@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from argand.compute.complex import Complex
-from argand.compute.machine import Machine
 from argand.compute.matrix import Matrix
-from argand.compute.plan import Plan, launch
+from argand.compute.plan import Plan
 from argand.keys.readers import complex_number, extents
 from argand.keys.tables import key
+from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import lines, plaquettes
 from argand.models.protocol import Drift, Gauge, LinkModel
@@ -55,12 +55,12 @@ class YangMills(LinkModel):
     def action(self, links: np.ndarray) -> complex:
         return plaquettes.action(links, self.beta)
 
-    def drift(self, machine: Machine, u: Gauge, drift: Drift) -> Plan:
-        return [plaquettes.drift(machine, u, drift, self.beta)]
+    def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
+        return plaquettes.drift(lattice, u, drift, self.beta)
 
-    def measure(self, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
+    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
         of_lines = {name: tally for name, tally in tallies.items() if name != "plaquette"}
         return [
-            launch(plaquettes.measure, u.grid.tiles, u, tallies["plaquette"]),
-            lines.measure(u, self._on_lines, of_lines),
+            *plaquettes.measure(lattice, u, tallies["plaquette"]),
+            lines.measure(lattice, u, self._on_lines, of_lines),
         ]

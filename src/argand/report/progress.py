@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from rich.console import Console, Group
@@ -14,6 +15,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+Watch: TypeAlias = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
 _MEMORY = 0.95  # of the running values, from one stretch to the next
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds
 
@@ -56,10 +58,7 @@ class _Status:
 
 
 @contextmanager
-def watching(
-    directory: Path, interval: float, names: Sequence[str], shown: bool
-) -> Iterator[Callable[[int, int, np.ndarray], None]]:
-    """Gives a function of the rows done, the rows expected, and the newest rows."""
+def watching(directory: Path, interval: float, names: Sequence[str], shown: bool) -> Iterator[Watch]:
     console, status = (
         Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True),
         _Status(interval, names),

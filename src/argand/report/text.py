@@ -42,12 +42,12 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             *_checks(run["checks"]),
             "",
             f"stored in {run['directory']}",
-            *([] if run["finished"] or run["verdict"] == "failed" else [_unfinished(run["directory"])]),
+            *([] if run["finished"] or run["verdict"] == "failed" else [unfinished(run["directory"])]),
         ]
     )
 
 
-def _unfinished(directory: str) -> str:
+def unfinished(directory: str) -> str:
     return f"not finished: unless it is still running, go on with  argand resume {shlex.quote(directory)}"
 
 

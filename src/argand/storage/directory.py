@@ -1,4 +1,4 @@
-"""A run's directory: choosing it, and keeping a second job out of it."""
+"""The directory of a run or a scan: choosing it, and keeping a second job out of it."""
 
 import fcntl
 import time
@@ -8,22 +8,35 @@ from itertools import count
 from pathlib import Path
 
 from argand.errors import InputError
-from argand.storage.files import UNFINISHED
+from argand.storage.files import UNFINISHED, replacing
 
-RUN_FILE, HISTORY, LOCK = "run.toml", "history", "lock"
+RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS, LOCK = "run.toml", "scan.toml", "history", "configurations", "lock"
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with writing_to(path), replacing(path) as file:
+        file.write(text.encode())
 
 
 def _refuse_if_used(path: Path) -> None:
     """What a job leaves when it is killed before it has written anything does not count."""
-    if (path / RUN_FILE).exists():
+    if (path / RUN_FILE).exists() or (path / SCAN_FILE).exists():
         raise InputError(f"{path} already holds a run: resume it, or choose another directory")
-    if path.exists() and not (path.is_dir() and {p.name for p in path.iterdir()} <= {LOCK, RUN_FILE + UNFINISHED}):
+    harmless = {LOCK, RUN_FILE + UNFINISHED, SCAN_FILE + UNFINISHED}
+    if path.exists() and not (path.is_dir() and {entry.name for entry in path.iterdir()} <= harmless):
         raise InputError(f"{path} exists and is not an empty directory: choose another")
 
 
-def fresh(kind: str) -> Path:
-    """A new directory under runs/, named for the model and the time."""
-    stem = f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}"
+def _fresh(name: str) -> Path:
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
         with suppress(FileExistsError):
@@ -35,19 +48,25 @@ def fresh(kind: str) -> Path:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """The system holds the lock for the process, so a kill never leaves a stale one. Readers need none."""
-    with (path / LOCK).open("a") as file:
+    with writing_to(path):
+        file = (path / LOCK).open("a")
+    with file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another job is running in {path}") from None
+        except OSError as error:
+            raise InputError(f"cannot lock {path}, so a second job could not be kept out: {error.strerror}") from None
         yield
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[Path]:
-    """A directory for a new run, made and locked."""
-    _refuse_if_used(path)
-    path.mkdir(parents=True, exist_ok=True)
+def claimed(path: Path | None, name: str) -> Iterator[Path]:
+    """A directory for something new, made and locked. With no path it is under runs/, by the name and the time."""
+    with writing_to(path or Path("runs")):
+        path = path or _fresh(name)
+        _refuse_if_used(path)
+        path.mkdir(parents=True, exist_ok=True)
     with locked(path):
         _refuse_if_used(path)
         yield path

@@ -6,7 +6,7 @@ from argand.errors import InputError
 from argand.keys.tables import nearest
 from argand.report.text import table
 
-NAMES = ("heavy-dense", "yang-mills", "complex-beta", "chain")
+NAMES = ("heavy-dense", "onset", "yang-mills", "complex-beta", "chain")
 
 
 def text(name: str) -> str:

@@ -1,0 +1,89 @@
+"""What a scan found."""
+
+from __future__ import annotations
+
+import csv
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from argand.analysis.verdict import Check
+from argand.job.result import Result
+from argand.report import text
+from argand.storage import directory
+from argand.storage.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Scan:
+    """For each point, the values of the keys that vary and the result."""
+
+    directory: Path
+    parameters: list[dict[str, Any]]
+    points: list[Result]
+
+    @property
+    def finished(self) -> bool:
+        return all(point.finished or point.stopped_by for point in self.points)
+
+    @property
+    def stopped_by(self) -> Check | None:
+        """A point that runs away does not stop a scan, but a full disk does."""
+        return next(
+            (point.stopped_by for point in self.points if point.stopped_by and point.stopped_by.name == "storage"), None
+        )
+
+    @property
+    def _names(self) -> list[str]:
+        return list(self.points[0].observables)
+
+    def as_dict(self) -> dict[str, Any]:
+        points = [
+            {"parameters": values, **point.as_dict()}
+            for values, point in zip(self.parameters, self.points, strict=True)
+        ]
+        return {
+            "points": points,
+            "over": list(self.parameters[0]),
+            "finished": self.finished,
+            "directory": str(self.directory),
+        }
+
+    def as_csv(self) -> str:
+        """A row for each point. What cannot be estimated is empty."""
+        writer = csv.writer(written := io.StringIO(), lineterminator="\n")
+        columns = [f"{name}_{part}" for name in self._names for part in ("re", "im", "re_error", "im_error")]
+        writer.writerow([*self.parameters[0], *columns, "verdict", "finished", "retirements"])
+        for values, point in zip(self.parameters, self.points, strict=True):
+            found = point.as_dict()["observables"].values()
+            numbers = [part for estimate in found for pair in ("value", "error") for part in estimate[pair] or ("", "")]
+            writer.writerow([*values.values(), *numbers, point.verdict, point.finished, point.retirements])
+        return written.getvalue()
+
+    def plot(self, name: str) -> Figure:
+        """The observable against the first key, with a curve for each value of the others."""
+        from argand.report.plots import against_parameter  # Matplotlib is slow to import
+
+        failed = [point.verdict == "failed" for point in self.points]
+        return against_parameter(name, self.parameters, [point[name] for point in self.points], failed)
+
+    def save(self) -> None:
+        directory.write_text(self.directory / "table.csv", self.as_csv())
+        for name in self._names:
+            with directory.writing_to(self.directory), replacing(self.directory / f"{name}.png") as file:
+                self.plot(name).savefig(file, format="png", dpi=120)
+
+    def __repr__(self) -> str:
+        rows = [(*self.parameters[0], *self._names, "verdict")]
+        for values, point in zip(self.parameters, self.points, strict=True):
+            verdict = point.verdict if point.finished or point.stopped_by else "not finished"
+            rows.append((*map(str, values.values()), *map(str, point.observables.values()), verdict))
+        ending = [f"stored in {self.directory}, with table.csv and a plot of each observable"]
+        ending += ["errors are statistical only; `argand report` on a point's directory gives its checks"]
+        return "\n".join(
+            [*text.table(rows), "", *ending, *[text.unfinished(str(self.directory))] * (not self.finished)]
+        )

@@ -1,0 +1,142 @@
+"""An ensemble spread over the ranks, used from the first as if it were all there.
+
+The ranks form groups. Each group takes some of the replicas and cuts their lattice among its members.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from argand.compute.target import Target
+from argand.dynamics.ensemble import Ensemble
+from argand.dynamics.process import Process
+from argand.errors import InputError
+from argand.job import resources
+from argand.job.resources import Hardware
+from argand.job.world import World
+from argand.lattice.fields import Part, SiteOrder, Slab, assembled
+from argand.lattice.lattice import Lattice
+from argand.lattice.layout import Layout
+
+
+def arrangement(shape: tuple[int, ...], replicas: int, target: Target, ranks: int) -> Layout:
+    """The quickest layout for a group, with its share of the replicas. Ranks are left idle only if none fits them."""
+    shares = {-(-replicas // groups): groups for groups in range(min(replicas, ranks), 0, -1)}
+    layouts = (Layout.best(shape, share, target, ranks // groups) for share, groups in shares.items())
+    return min(layouts, key=lambda layout: layout.cost)
+
+
+class Spread:
+    """Has the methods of an Ensemble. Making one refuses what the machines cannot hold, and allocates nothing."""
+
+    def __init__(self, process: Process, hardware: Hardware, world: World) -> None:
+        self.process, self._world = process, world
+        replies = world.everywhere(_take_share, process, hardware)
+        if refusals := [reply for reply in replies if isinstance(reply, InputError)]:
+            raise refusals[0]
+        self.own: Ensemble = world.held.ensemble
+        self.layout, self.most_rows = self.own.layout, self.own.most_rows
+
+    def room_for_others(self, threads: int) -> int:
+        """How many like it, side by side, would keep so many threads busy and still fit in the memory."""
+        busy = self.layout.batches * self.own.lattice.cells.tiles
+        return max(1, min(threads // busy, resources.memory() // self._world.ranks_on_node // self.own.bytes_needed))
+
+    def _by_group(self, method: str, *arguments: Any) -> list[Any]:
+        replies = self._world.everywhere(_call, method, arguments)
+        return replies[:: math.prod(self.layout.ranks)][: -(-self.process.replicas // self.layout.replicas)]
+
+    def compile(self) -> None:
+        self._by_group("compile")
+
+    def start(self) -> None:
+        self._by_group("start")
+
+    def restore(self, clocks: Mapping[str, np.ndarray]) -> None:
+        self._by_group("restore", clocks)
+
+    def advance(self, rows: int) -> np.ndarray:
+        return np.concatenate(self._by_group("advance", rows), axis=1)
+
+    def creep(self, steps: int) -> bool:
+        return all(self._by_group("creep", steps))
+
+    def observe(self) -> np.ndarray:
+        return np.concatenate(self._by_group("observe"))
+
+    def clocks(self) -> dict[str, np.ndarray]:
+        groups = self._by_group("clocks")
+        return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+
+    def links(self) -> SpreadLinks:
+        self._world.everywhere(_open_links)
+        return SpreadLinks(self._world, self._world.held.links.shape)
+
+
+@dataclass(frozen=True)
+class SpreadLinks:
+    """Only one slab at a time is ever in one place."""
+
+    world: World
+    shape: tuple[int, ...]
+
+    def __getitem__(self, at: Slab) -> np.ndarray:
+        return assembled(at, self.shape, filter(None, self.world.everywhere(_read, at)))
+
+    def __setitem__(self, at: Slab, matrices: np.ndarray) -> None:
+        self.world.everywhere(_write, at, matrices)
+
+
+# What each rank does. An idle one holds nothing.
+
+
+@dataclass
+class _Share:
+    ensemble: Ensemble
+    links: SiteOrder | None = None
+
+
+def _take_share(world: World, process: Process, hardware: Hardware) -> InputError | None:
+    world.held = None
+    layout = arrangement(process.model.shape, process.replicas, hardware.target, world.size)
+    group = world.rank // math.prod(layout.ranks)
+    peers, first = world.group(math.prod(layout.ranks)), group * layout.replicas
+    if first >= process.replicas:
+        return None
+    layout = replace(layout, replicas=min(layout.replicas, process.replicas - first))
+    try:
+        card, threads = hardware.card_for(world.place_on_node), hardware.threads_for(world.ranks_on_node)
+    except InputError as error:
+        return error
+    world.held = _Share(ensemble := Ensemble(process, Lattice(layout, threads, card, peers), first))
+    rooms = {"": resources.memory() // world.ranks_on_node} | ({" on the GPU": card.free_memory()} if card else {})
+    for where, free in rooms.items():
+        if (needed := ensemble.bytes_needed) > free:
+            size = "lattice" if "lattice" in process.model.names() else "links"
+            asked = f"model.{size} = {process.model.written()[size]} with langevin.replicas = {process.replicas}"
+            amounts = f"{needed / 2**30:.3g} GiB of memory{' a rank' * (world.size > 1)}, and {free / 2**30:.3g} GiB"
+            return InputError(f"{asked} needs {amounts} are free{where}")
+    return None
+
+
+def _call(world: World, method: str, arguments: tuple[Any, ...]) -> Any:
+    return world.held and getattr(world.held.ensemble, method)(*arguments)
+
+
+def _open_links(world: World) -> None:
+    if world.held:
+        world.held.links = world.held.ensemble.links()
+
+
+def _read(world: World, at: Slab) -> Part | None:
+    return world.held and world.held.links.part(at)
+
+
+def _write(world: World, at: Slab, matrices: np.ndarray) -> None:
+    if world.held:
+        world.held.links[at] = matrices

@@ -1,0 +1,34 @@
+"""Stopping cleanly, on a signal or by the clock."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Stop:
+    """A wish to stop, from a signal or from the clock."""
+
+    began: float
+    minutes: float | None = None
+    signalled: bool = False
+
+    def due(self, within: float = 0.0) -> bool:
+        return self.signalled or time.monotonic() + within >= self.began + 60 * (self.minutes or math.inf)
+
+
+@contextmanager
+def stoppable() -> Iterator[Stop]:
+    """SIGTERM and Ctrl-C ask for a clean stop. Only the main thread can hear them."""
+    stop = Stop(time.monotonic())
+    heard = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: setattr(stop, "signalled", True)) for number in heard}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

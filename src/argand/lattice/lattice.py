@@ -1,0 +1,100 @@
+"""One rank's share of a lattice on its machine, with the three things that plans are made of: launching a kernel on
+the sites, exchanging halos, and reducing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from argand.compute import ranks
+from argand.compute.arrays import Scope
+from argand.compute.cpu import Cpu
+from argand.compute.gpu import Card, Gpu
+from argand.compute.lanes import Value
+from argand.compute.machine import Machine
+from argand.compute.plan import Launch, Plan, Step, launch
+from argand.lattice.cells import Cells, Read
+from argand.lattice.fields import Field
+from argand.lattice.grid import Grid
+from argand.lattice.halos import Halo
+from argand.lattice.layout import Layout
+from argand.lattice.tally import Tally, fold
+
+P = ParamSpec("P")
+T = TypeVar("T", bound=Tally)
+_FOLD = 32  # parts that one thread joins
+
+
+class Lattice:
+    """`peers` are the ranks that the layout is cut across. Nothing is allocated until it is needed."""
+
+    def __init__(
+        self, layout: Layout, threads: int = 1, card: Card | None = None, peers: ranks.Communicator = None
+    ) -> None:
+        self.layout, self.card, self._threads = layout, card, threads
+        self._peers: ranks.Communicator = peers if math.prod(layout.ranks) > 1 else None
+        self.cells = Cells(layout, self._peers.rank if self._peers else 0)
+        self._halos: dict[tuple[object, ...], Halo] = {}
+
+    @property
+    def most_workspaces(self) -> int:
+        """How many batches may be worked on at once."""
+        return self.layout.batches if self.card or self._peers else min(self.layout.batches, self._threads)
+
+    @cached_property
+    def machine(self) -> Machine:
+        if self.card:
+            return Gpu(self.card, self.layout.batches)
+        return Cpu(self.layout.target, self.layout.batches, self.cells.tiles, self._threads, in_step=bool(self._peers))
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.cells)
+
+    def field(self, scope: Scope, components: int, n: int, cells: int | None = None) -> Field:
+        return Field(self.machine.lanes(scope, cells or self.cells.count, components, n, n, 2), components, n)
+
+    def tally(self, kind: type[T]) -> T:
+        return kind(
+            self.machine.lanes(Scope.TEAM, self.cells.tiles, 2), self.machine.lanes(Scope.TEAM, 2), self.layout.blocks
+        )
+
+    def launch(self, kernel: Callable[Concatenate[Value, P], None], *arguments: P.args, **keywords: P.kwargs) -> Launch:
+        """kernel(tile, *arguments) for each tile."""
+        return launch(kernel, self.cells.tiles, *arguments, **keywords)
+
+    def read(self, component: int, up: int | None = None, down: int | None = None) -> Read:
+        """Of a component at x + up − down."""
+        return tuple((mu == up) - (mu == down) for mu in range(len(self.layout.shape))), component
+
+    def with_halo(self, field: Field, reads: list[Read], kernel: Launch) -> Plan:
+        """For a kernel that reads the field at other sites. The inner tiles go while the halo travels."""
+        if not self._peers:
+            return [kernel]
+        if (key := (field.components, field.n, *reads)) not in self._halos:
+            self._halos[key] = Halo(self.machine, self.cells, self._peers, field, tuple(reads))
+        inner, outer = kernel.items[: self.cells.inner_tiles], kernel.items[self.cells.inner_tiles :]
+        return [*self._halos[key].around(field, [kernel.on(inner)]), kernel.on(outer)]
+
+    def reduce(self, *tallies: Tally) -> Plan:
+        """Joins the parts that the tiles have collected, in a fixed order, so that their totals can be asked for."""
+        plan: list[Step] = []
+        count = self.cells.tiles
+        while not plan or count > 1:
+            left = -(-count // _FOLD)
+            plan.append(launch(fold, left, tallies, np.int64(left), np.int64(count), left == 1))
+            count = left
+        return [*plan, partial(self._reduce_over_ranks, tallies)] if self._peers else plan
+
+    def _reduce_over_ranks(self, tallies: tuple[Tally, ...]) -> None:
+        """Each rank joins the same numbers in the same order, so all of them take the same decisions."""
+        mine = np.stack([self.machine.fetch(tally.joined) for tally in tallies])
+        everyone = np.empty((self._peers.size, *mine.shape))
+        ranks.wait([self._peers.Iallgather(mine, everyone)])
+        for k, tally in enumerate(tallies):
+            tally.joined.data[:] = tally.join_on_host(everyone[:, k])
+            self.machine.send(tally.joined)

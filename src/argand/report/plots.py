@@ -1,0 +1,44 @@
+"""Figures."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from argand.analysis.estimates import Estimate
+
+
+@matplotlib.rc_context({"text.parse_math": False})
+def against_parameter(
+    name: str, parameters: Sequence[Mapping[str, Any]], estimates: Sequence[Estimate], failed: Sequence[bool]
+) -> Figure:
+    """Both parts against the first parameter. Points that failed or have no error are marked, and not joined."""
+    along, *others = parameters[0]
+    numeric = all(type(point[along]) in (int, float) and math.isfinite(point[along]) for point in parameters)
+    x = np.array([point[along] if numeric else str(point[along]) for point in parameters])
+    values = np.array([(math.nan,) * 2 if e.value is None else (e.value.real, e.value.imag) for e in estimates])
+    errors = np.array([e.error or (math.nan,) * 2 for e in estimates])
+    curve_of = np.array([", ".join(f"{key} = {point[key]}" for key in others) for point in parameters])
+    broken, unsure = np.array(failed), np.isnan(errors[:, 0])
+
+    figure = Figure(figsize=(6.4, 5.2), layout="constrained")
+    panels = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    for part, (panel, label) in enumerate(zip(panels, ("Re", "Im"), strict=True)):
+        for curve in dict.fromkeys(curve_of):
+            sound = np.flatnonzero((curve_of == curve) & ~broken & ~unsure)
+            sound = sound[np.argsort(x[sound])] if numeric else sound
+            panel.errorbar(
+                x[sound], values[sound, part], errors[sound, part], fmt="o-", ms=4, lw=1, capsize=2, label=curve
+            )
+        for chosen, style, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
+            if chosen.any():
+                panel.plot(x[chosen], values[chosen, part], style, label=meaning)
+        panel.set_ylabel(f"{label} {name}")
+        panel.grid(alpha=0.3)
+    panels[1].set_xlabel(along)
+    if others or broken.any() or unsure.any():
+        panels[0].legend()
+    return figure

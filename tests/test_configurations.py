@@ -1,0 +1,254 @@
+"""Configurations in files. Those of other codes are read where a folder of them lies beside the checkout."""
+
+import os
+import re
+import struct
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from lattices import random_links, trace
+
+import argand
+from argand import HeavyDense, InputError, YangMills
+from argand.storage import configurations
+
+OTHERS = Path(__file__).parents[2] / "shared" / "configs"
+MODEL = YangMills(lattice=[2, 3, 4, 5], beta=6 + 0.1j)
+SUFFIXES = ["ildg", "nersc", "h5"]
+
+
+def plaquette(links):
+    return -YangMills(lattice=links.shape[:4], beta=1, colours=links.shape[-1]).action(links) / (
+        6 * links[..., 0, 0, 0].size
+    )
+
+
+def as_in_files(links):
+    return links.transpose(3, 2, 1, 0, 4, 5, 6)
+
+
+def nersc(path, links, number="IEEE64BIG", rows=3, line_end="\n", **changes):
+    """Written here from the format's description, not by argand."""
+    order = ">" if "BIG" in number else "<"
+    raw = as_in_files(links)[..., :rows, :].astype(f"{order}c{int(number[4:6]) // 4}").tobytes()
+    header = {
+        "DATATYPE": "4D_SU3_GAUGE" + "_3x3" * (rows == 3),
+        **{f"DIMENSION_{k + 1}": extent for k, extent in enumerate(links.shape[:4])},
+        "CHECKSUM": f"{sum(struct.unpack(f'{order}{len(raw) // 4}I', raw)) % 2**32:x}",
+        "PLAQUETTE": f"{plaquette(links).real:.10f}",
+        "LINK_TRACE": f"{trace(links).mean().real / 3:.10f}",
+        "FLOATING_POINT": number,
+    }
+    lines = ["BEGIN_HEADER", *(f"{k}  = {v}" for k, v in (header | changes).items() if v is not None), "END_HEADER", ""]
+    Path(path).write_bytes(line_end.join(lines).encode() + raw)
+    return path
+
+
+def records(path):
+    raw, found = Path(path).read_bytes(), {}
+    while raw:
+        magic, version, _, length, kind = struct.unpack(">IHHQ128s", raw[:144])
+        assert (magic, version) == (0x456789AB, 1)
+        found[kind.rstrip(b"\0").decode()], raw = raw[144 : 144 + length], raw[144 + (length + 7) // 8 * 8 :]
+    return found
+
+
+def lime(path, found):
+    packed = (
+        struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(v), k.encode()) + v + bytes(-len(v) % 8)
+        for k, v in found.items()
+    )
+    Path(path).write_bytes(b"".join(packed))
+    return path
+
+
+def links_in(path):
+    stored = configurations.opened(Path(path))
+    links = np.empty((np.prod(stored.lattice), 4, stored.colours, stored.colours), complex)
+    for sites, matrices in stored.slabs(0):
+        links[sites] = matrices
+    return links.reshape(*stored.lattice, *links.shape[1:])
+
+
+@pytest.fixture(scope="module")
+def complexified():
+    return random_links(np.random.default_rng(1), MODEL)[0]
+
+
+@pytest.fixture(scope="module")
+def unitary():
+    return random_links(np.random.default_rng(2), MODEL, noncompact=0)[0]
+
+
+@pytest.mark.skipif(not OTHERS.is_dir(), reason="other codes' files are not here")
+@pytest.mark.parametrize(
+    ("name", "lattice", "expected"),
+    [
+        ("milc_l4444.ildg", None, 0.5948501589),
+        ("chroma_weak_field.lime", None, 0.994804132267),
+        ("julia_su2.ildg", [4] * 4, 0.476138110632),
+        ("julia_su3.ildg", [4] * 4, 0.568215750149),
+        ("toolbox_l8t4.nersc", None, 0.5038664469),
+        ("glu_two_row.nersc", None, 0.5985455591),
+    ],
+)
+def test_other_codes_files(name, lattice, expected):
+    assert argand.convert(OTHERS / name, "ours.ildg", lattice=lattice).observables["plaquette"] == pytest.approx(
+        expected, abs=1e-9
+    )
+    if "chroma" in name:
+        assert b"<suma>a2c41090</suma><sumb>11193c39</sumb>" in records("ours.ildg")["scidac-checksum"]
+
+
+@pytest.mark.parametrize("number", ["IEEE64BIG", "IEEE64LITTLE", "IEEE32BIG", "IEEE32"])
+@pytest.mark.parametrize(("rows", "line_end"), [(2, "\n"), (3, "\r\n")])
+def test_nersc_in_all_its_forms(unitary, number, rows, line_end):
+    found = argand.measure(nersc("given", unitary, number, rows, line_end))
+    assert (found.lattice, found.colours) == ((2, 3, 4, 5), 3)
+    assert found.observables["plaquette"] == pytest.approx(plaquette(unitary), abs=1e-7 if "32" in number else 1e-13)
+
+
+def test_a_complexified_configuration_goes_through_every_format_unchanged(complexified, monkeypatch):
+    monkeypatch.setattr("argand.storage.links._SLAB_BYTES", 7 * 576)
+    path = nersc("given", complexified)
+    for suffix in SUFFIXES:
+        found = argand.convert(path, path := f"ours.{suffix}")
+        assert (links_in(path) == complexified).all()
+        assert found.observables["plaquette"] == pytest.approx(plaquette(complexified), abs=1e-13)
+    raw, sums = as_in_files(complexified).astype(">c16").tobytes(), [0, 0]
+    for site in range(120):
+        crc = zlib.crc32(raw[576 * site : 576 * (site + 1)])
+        sums = [s ^ (crc << site % p | crc >> (32 - site % p)) % 2**32 for s, p in zip(sums, (29, 31), strict=True)]
+    assert records("ours.ildg")["ildg-binary-data"] == raw == Path("ours.nersc").read_bytes()[-len(raw) :]
+    assert "<suma>{:x}</suma><sumb>{:x}</sumb>".format(*sums).encode() in records("ours.ildg")["scidac-checksum"]
+
+
+def test_ildg_needs_neither_checksum_nor_xml(command):
+    links = random_links(np.random.default_rng(3), YangMills(lattice=[2, 3, 4, 5], beta=1, colours=2), noncompact=0)[0]
+    lime("bare", {"ildg-binary-data": as_in_files(links).astype(">c8").tobytes()})
+    found = command.json("measure", "bare", "--lattice", "2,3,4,5", "--colours", 2)
+    assert (found["lattice"], found["colours"]) == ([2, 3, 4, 5], 2)
+    assert found["observables"]["plaquette"]["value"] == pytest.approx([plaquette(links).real, 0], abs=1e-7)
+    assert "--lattice" in command("measure", "bare", status=2).stderr
+    for wrong, message in (
+        ({"lattice": [4] * 4}, "do not fit"),
+        ({"lattice": [2, 3, 4, 5], "colours": 3}, "2 colours, not 3"),
+    ):
+        with pytest.raises(InputError, match=message):
+            argand.measure("bare", **wrong)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"CHECKSUM": "1"}, "checksum"),
+        ({"PLAQUETTE": "0.5"}, "its plaquette is"),
+        ({"PLAQUETTE": "nan"}, "its plaquette is"),
+        ({"LINK_TRACE": "0.9"}, "link trace"),
+        ({"DIMENSION_1": 3, "DIMENSION_2": 2}, "its plaquette is"),
+        ({"DIMENSION_4": 10**6}, "cut short"),
+        ({"DIMENSION_4": 10**30}, "promises the lattice"),
+        ({"DIMENSION_4": 4}, "more than its header says"),
+        ({"DIMENSION_4": None}, "no DIMENSION_4"),
+        ({"DATATYPE": "4D_U1_GAUGE"}, "DATATYPE"),
+        ({"FLOATING_POINT": "IEEE64LITTLE", "CHECKSUM": None, "LINK_TRACE": None}, "determinant"),
+    ],
+)
+def test_a_header_that_does_not_hold_is_refused(unitary, changes, message):
+    nersc("given", unitary, **changes)
+    for action in (
+        argand.measure,
+        lambda path: argand.convert(path, "out.h5"),
+        lambda path: argand.run(MODEL, start=path),
+    ):
+        with pytest.raises(InputError, match=f"{message}|has the lattice"):
+            action("given")
+    assert os.listdir() == ["given"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(place=st.integers(0, 2500) | st.integers(-400, -1) | st.integers(0, 69000), bit=st.integers(0, 8))
+def test_damage_is_refused_or_harmless(complexified, suffix, place, bit):
+    if not (sound := Path(f"sound.{suffix}")).exists():
+        argand.convert(nersc("given", complexified), sound)
+    raw = bytearray(sound.read_bytes())
+    if bit == 8:
+        del raw[place:]
+    else:
+        raw[place] ^= 1 << bit
+    Path("damaged").write_bytes(raw)
+    try:
+        found = argand.measure("damaged")
+    except InputError as error:
+        assert "damaged" in str(error)
+    else:
+        assert found.observables["plaquette"] == pytest.approx(plaquette(complexified), abs=1e-13)
+
+
+def test_convert_overwrites_nothing_and_knows_its_formats(unitary):
+    nersc("given.nersc", unitary)
+    for out, message in ("given.nersc", "exists"), ("out.txt", "no format"), ("missing/out.h5", "cannot write"):
+        with pytest.raises(InputError, match=message):
+            argand.convert("given.nersc", out)
+    with pytest.raises(InputError, match="only four dimensions"):
+        argand.run(YangMills(lattice=[4, 4], beta=2), save_every=1, save_format="ildg")
+
+
+def test_a_run_starts_from_a_file_beside_its_run_file(complexified):
+    Path("folder").mkdir()
+    nersc("folder/given", complexified)
+    Path("folder/run.toml").write_text(
+        '[model]\nkind="yang-mills"\nlattice=[2,3,4,5]\nbeta="6+0.1i"\n[langevin]\nstart="given"'
+    )
+    keys = {"step": 1e-12, "measure_every": 1e-12, "thermalise": 0, "limit": 10, "sweeps": 0}
+    argand.run("folder/run.toml", out="run", time=1e-12, **keys)
+    with h5py.File("run/checkpoint.previous.h5") as file:
+        assert (file["level0/links"][:] == complexified.reshape(-1, 4, 3, 3)).all()
+    os.remove("folder/given")
+    np.testing.assert_allclose(
+        argand.resume("run", time=2e-12).histories["plaquette"], plaquette(complexified), atol=1e-5
+    )
+
+
+def test_a_start_that_does_not_fit_is_refused(complexified):
+    nersc("given", complexified)
+    for changes, message in [
+        ({"beta": 6}, "complexified"),
+        ({"lattice": [5, 4, 3, 2]}, re.escape("has the lattice [2, 3, 4, 5], not [5, 4, 3, 2]")),
+        ({"start": "warm"}, 'langevin.start must be "cold", "hot" or a configuration'),
+    ]:
+        with pytest.raises(InputError, match=message):
+            argand.run(MODEL, **{"start": "given"} | changes)
+
+
+def test_replacements_are_thermalised_even_if_the_start_needs_none():
+    model = YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(0.4i)")
+    first = argand.run(model, seed=1, time=5)
+    result = argand.run(model, seed=2, start=first.directory / "checkpoint.h5", thermalise=0, limit=0.1, time=100)
+    age, first_life = result.histories["age"], np.logical_and.accumulate(result.histories["age"] > 0, axis=1)
+    assert len(set(result.histories["plaquette"][:, 0].round(6))) == 32
+    assert result.kept[first_life].all()
+    assert result.histories["plaquette"][(age == 1) & ~first_life].real.mean() > 0.7
+    assert age[result.kept & ~first_life].min() * 0.05 > 1
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_run_saves_configurations(suffix):
+    model = HeavyDense(lattice=[2, 3, 4, 5], beta=6, kappa=0.12, mu=1)
+    keys = {"replicas": 2, "measure_every": 0.04, "thermalise": 0, "save_every": 0.1, "save_format": suffix}
+    argand.run(model, out="run", time=0.12, **keys)
+    histories = argand.resume("run", time=0.4).histories
+    expected = {f"replica{r}-t{t}.{suffix}": (r, round(t / 0.04) - 1) for r in (0, 1) for t in (0.12, 0.2, 0.32, 0.4)}
+    assert set(os.listdir("run/configurations")) == set(expected)
+    for name, place in expected.items():
+        for observable, value in argand.measure(f"run/configurations/{name}").observables.items():
+            assert value == pytest.approx(histories[observable][place], abs=1e-13)
+    assert argand.measure("run/checkpoint.h5", replica=1).observables["plaquette"] == pytest.approx(
+        histories["plaquette"][1, -1]
+    )

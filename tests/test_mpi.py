@@ -1,0 +1,149 @@
+"""On a real mpiexec. Ranks may outnumber the cores."""
+
+import json
+import signal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+import pytest
+from conftest import kill, wait_for
+
+import argand
+from argand.compute.simd import Simd
+from argand.job.spread import arrangement
+
+RUN = """
+[model]
+kind = "heavy-dense"
+lattice = [6, 5, 4, 3]
+beta = 5.8
+kappa = 0.15
+mu = 0.9
+[langevin]
+seed = 3
+time = 0.2
+thermalise = 0
+step = 0.02
+replicas = 1
+start = "hot"
+[cooling]
+limit = 1
+"""
+
+
+@pytest.fixture(autouse=True)
+def run_file(in_scratch):
+    Path("run.toml").write_text(RUN)
+
+
+def assert_close(directory, expected):
+    found = argand.report(directory)
+    for name in expected.histories:
+        np.testing.assert_allclose(found.histories[name], expected.histories[name], atol=1e-10, err_msg=name)
+    with h5py.File(Path(directory, "checkpoint.h5")) as ours, h5py.File(expected.directory / "checkpoint.h5") as theirs:
+        np.testing.assert_allclose(ours["level0/links"][:], theirs["level0/links"][:], atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "replicas", "lattice"),
+    [(2, 1, [8, 8, 8, 2]), (3, 1, [6, 5, 4, 3]), (4, 1, [6, 5, 4, 3]), (2, 16, [2, 2, 2, 2]), (3, 2, [2, 2, 2, 2])],
+)
+def test_ranks_match_one_process(command, ranks, replicas, lattice):
+    changes = "--set", f"langevin.replicas={replicas}", "--set", f"model.lattice={lattice}"
+    result = command.json("run", "run.toml", "--out", "many", *changes, ranks=ranks)
+    expected = argand.run("run.toml", replicas=replicas, lattice=lattice)
+    assert result["steps"] == expected.steps
+    assert_close("many", expected)
+
+
+@pytest.mark.parametrize(
+    ("cuts", "ranks", "replicas"),
+    [((1, 1, 1, 1), (2, 2, 2, 1), 9), ((2, 2, 2, 1), (3, 1, 1, 1), 1), ((2, 2, 1, 1), (1, 1, 2, 1), 4)],
+    ids=["three directions, two batches", "one cell thick", "two groups"],
+)
+def test_any_cut_gives_the_same(command, cuts, ranks, replicas):
+    """With the layout forced, and through Python, where every rank gets the result."""
+    groups = 2 if replicas == 4 else 1
+    Path("forced.py").write_text(f"""
+import argand
+from argand.job import spread
+from argand.lattice.layout import Layout
+spread.arrangement = lambda shape, replicas, target, _: Layout(shape, {cuts}, {ranks}, replicas // {groups}, type(target)(8))
+result = argand.run("run.toml", out="many", replicas={replicas}, threads=2, progress=False)
+assert result.finished and result.directory.name == "many"
+""")
+    command(ranks=groups * int(np.prod(ranks)), program=["forced.py"])
+    assert_close("many", argand.run("run.toml", replicas=replicas))
+
+
+def test_a_run_resumes_on_other_numbers_of_ranks(command):
+    command(
+        "run", "run.toml", "--out", "many", "--set", "langevin.time=0.08", "--set", "output.save_every=0.16", ranks=2
+    )
+    command("resume", "many", "--set", "langevin.time=0.16", ranks=3)
+    argand.resume("many", time=0.2)
+    expected = argand.run("run.toml")
+    assert_close("many", expected)
+    saved = command.json("measure", "many/configurations/replica0-t0.16.h5", ranks=2)["observables"]["plaquette"]
+    assert complex(*saved["value"]) == pytest.approx(expected.histories["plaquette"][0, 3], abs=1e-10)
+
+
+def test_large_lattices_are_cut_and_small_ones_are_spread():
+    assert np.prod(arrangement((16,) * 4, 1, Simd(8), 4).ranks) == 4
+    assert (arrangement((4,) * 4, 8, Simd(8), 4).ranks, arrangement((4,) * 4, 8, Simd(8), 4).replicas) == ((1,) * 4, 2)
+    assert min(arrangement((64,) * 4, 1, Simd(8), 512).ranks[:3]) > 1
+
+
+def test_bad_input_and_runaways_end_all_ranks_with_one_message(command):
+    done = command("run", "run.toml", "--set", "model.bet=1", ranks=2, status=2)
+    assert done.stderr.count("did you mean beta") == 1
+    Path("chain.toml").write_text(command("example", "chain").stdout)
+    assert command.json("run", "chain.toml", "--set", "cooling.sweeps=0", ranks=2, status=3)["verdict"] == "failed"
+
+
+def test_an_error_on_one_rank_ends_all(command):
+    Path("broken.py").write_text("""
+import argand
+from argand.job.world import launched
+from argand.lattice.halos import Halo
+if launched().rank == 1:
+    Halo._start = lambda self: 1 / 0
+argand.run("run.toml")
+""")
+    job = command.start(ranks=3, program=["broken.py"])
+    assert "rank 1 failed" in job.communicate(timeout=120)[1]
+    assert job.returncode != 0
+
+
+@pytest.mark.parametrize("how", ["term one rank", "kill"])
+def test_a_stopped_job_resumes(command, how):
+    changes = "--set", "langevin.time=1e4", "--set", "output.checkpoint_seconds=0", "--set", "langevin.start=cold"
+    job = command.start("run", "run.toml", "--out", "many", "--json", *changes, ranks=2)
+    wait_for("many/checkpoint.previous.h5", job)
+    if how == "kill":
+        kill(job)
+    else:
+        [rank] = [p for p in psutil.Process(job.pid).children(recursive=True) if p.environ().get("PMI_RANK") == "1"]
+        rank.send_signal(signal.SIGTERM)
+        assert json.loads(job.communicate(timeout=60)[0])["finished"] is False
+        assert job.returncode == 0
+    time = argand.report("many").times[-1] + 0.08
+    command("resume", "many", "--set", f"langevin.time={time}", ranks=2)
+    assert_close("many", argand.run("run.toml", time=time, start="cold"))
+
+
+@pytest.mark.parametrize("extra", [[], ["--from-neighbour"]], ids=["a point a rank", "all ranks on each point"])
+def test_scans(command, extra):
+    found = command.json("scan", "run.toml", "--over", "model.mu=0.5,0.7,0.9", "--out", "many", *extra, ranks=2)
+    expected = argand.scan("run.toml", {"mu": [0.5, 0.7, 0.9]}, from_neighbour=bool(extra))
+    for ours, theirs in zip(found["points"], expected.points, strict=True):
+        assert_close(ours["directory"], theirs)
+
+
+def test_a_launcher_without_its_mpi_is_refused(command, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    assert "ARGAND_MPI=0" in command("run", "run.toml", status=2).stderr
+    monkeypatch.setenv("ARGAND_MPI", "0")
+    assert command.json("run", "run.toml")["finished"]
