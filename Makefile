@@ -27,6 +27,8 @@ validate: .venv/with-nothing
 benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
+	$(BIN)/mpiexec -bind-to core -n 2 $(BIN)/python benchmarks/ranks.py
+	$(BIN)/python benchmarks/scaling.py
 
 .venv/with-%: pyproject.toml
 	python3 -m venv .venv

@@ -148,7 +148,8 @@ import sys
 sys.path.append({str(Path(__file__).parent)!r})
 {stand_in * isinstance(card, HostCard)}
 import argand
-argand.run({{"model": {HEAVY.written()}}}, out="many", device="cuda", time=0.1, thermalise=0, seed=1, replicas=1, limit=1)
+model = {HEAVY.written()}
+argand.run({{"model": model}}, out="many", device="cuda", time=0.1, thermalise=0, seed=1, replicas=1, limit=1)
 """)
     command(ranks=2, program=["cards.py"])
     expected = argand.run(HEAVY, time=0.1, thermalise=0, seed=1, replicas=1, limit=1)

@@ -1,7 +1,10 @@
 """On a real mpiexec. Ranks may outnumber the cores."""
 
 import json
+import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -70,7 +73,7 @@ def test_any_cut_gives_the_same(command, cuts, ranks, replicas):
 import argand
 from argand.job import spread
 from argand.lattice.layout import Layout
-spread.arrangement = lambda shape, replicas, target, _: Layout(shape, {cuts}, {ranks}, replicas // {groups}, type(target)(8))
+spread.arrangement = lambda shape, n, target, _: Layout(shape, {cuts}, {ranks}, n // {groups}, type(target)(8))
 result = argand.run("run.toml", out="many", replicas={replicas}, threads=2, progress=False)
 assert result.finished and result.directory.name == "many"
 """)
@@ -93,7 +96,7 @@ def test_a_run_resumes_on_other_numbers_of_ranks(command):
 def test_large_lattices_are_cut_and_small_ones_are_spread():
     assert np.prod(arrangement((16,) * 4, 1, Simd(8), 4).ranks) == 4
     assert (arrangement((4,) * 4, 8, Simd(8), 4).ranks, arrangement((4,) * 4, 8, Simd(8), 4).replicas) == ((1,) * 4, 2)
-    assert min(arrangement((64,) * 4, 1, Simd(8), 512).ranks[:3]) > 1
+    assert np.prod(arrangement((64,) * 4, 1, Simd(8), 512).ranks) == 512
 
 
 def test_bad_input_and_runaways_end_all_ranks_with_one_message(command):
@@ -129,7 +132,7 @@ def test_a_stopped_job_resumes(command, how):
         rank.send_signal(signal.SIGTERM)
         assert json.loads(job.communicate(timeout=60)[0])["finished"] is False
         assert job.returncode == 0
-    time = argand.report("many").times[-1] + 0.08
+    time = 0.04 * len(argand.report("many").times) + 0.08
     command("resume", "many", "--set", f"langevin.time={time}", ranks=2)
     assert_close("many", argand.run("run.toml", time=time, start="cold"))
 
@@ -147,3 +150,17 @@ def test_a_launcher_without_its_mpi_is_refused(command, monkeypatch):
     assert "ARGAND_MPI=0" in command("run", "run.toml", status=2).stderr
     monkeypatch.setenv("ARGAND_MPI", "0")
     assert command.json("run", "run.toml")["finished"]
+
+
+def test_the_slurm_script_submits_itself_until_the_run_is_finished(monkeypatch):
+    """With stand-ins for Slurm's two commands."""
+    Path("bin").mkdir()
+    for name, line in ("srun", 'mpiexec -n 2 "$@"'), ("sbatch", 'echo >> submitted; MINUTES=10 bash "$@"'):
+        Path("bin", name).write_text(f"#!/bin/sh\n{line}\n")
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("MINUTES", "1e-6")
+    script = Path(__file__).parents[1] / "docs" / "resume.sbatch"
+    subprocess.run(["bash", script, "run.toml", "many"], check=True, stdin=subprocess.DEVNULL, timeout=300)
+    assert Path("submitted").read_text() == "\n"
+    assert_close("many", argand.run("run.toml"))

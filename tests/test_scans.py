@@ -113,7 +113,7 @@ def test_minutes_stop_the_whole_scan():
 @pytest.mark.parametrize(
     ("over", "message"),
     [
-        (["model.nu=1,2"], "did you mean mu?"),
+        (["model.muu=1,2"], "did you mean mu?"),
         (["model.mu=1,x"], "model.mu = 'x'"),
         (["model.mu=1,1.0"], "twice"),
         (["model.mu=1", "model.mu=2"], "twice"),
@@ -122,7 +122,7 @@ def test_minutes_stop_the_whole_scan():
         (["model.mu=1:0:0.1"], "first:last:step"),
         (["model.mu=0:1:0"], "first:last:step"),
         (["model.mu=0:1:1e-30"], "at most 10000"),
-        (["model.links=2,500000000"], "model.links|langevin.time"),
+        (["model.links=2,1000", "langevin.replicas=8,1000000"], "GiB of memory"),
     ],
 )
 def test_bad_scans_are_refused_before_any_point_runs(over, message):

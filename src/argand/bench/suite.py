@@ -78,8 +78,8 @@ def _repeats(process: Process, hardware: Hardware) -> int:
     return -(-_LINKS_PER_CALL[hardware.device] // _links(process))
 
 
-def steps(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None) -> Work:
-    ensemble, count = started(process, hardware, world), _repeats(process, hardware)
+def steps(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None, times: int = 1) -> Work:
+    ensemble, count = started(process, hardware, world), times * _repeats(process, hardware)
     return Work(lambda: ensemble.creep(count), count * _links(process))
 
 

@@ -8,8 +8,6 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import cuda
-from numba.cuda.extending import intrinsic
 
 from argand.compute import arguments, compiler
 from argand.compute.flow import when
@@ -17,6 +15,13 @@ from argand.compute.lanes import Value, emitting, uniform
 from argand.compute.plan import Launch
 from argand.compute.simt import Simt, register
 from argand.compute.target import I32, Target
+
+vars(np).setdefault(
+    "row_stack", np.vstack
+)  # NumPy 2.5 dropped this name, without which numba-cuda 0.30 does not import
+
+from numba import cuda  # noqa: E402
+from numba.cuda.extending import intrinsic  # noqa: E402
 
 SIGNATURE = numba.void(*[numba.int64] * 6)
 _WARPS_PER_BLOCK = 4

@@ -85,7 +85,7 @@ class Variable(Generic[C]):
 def subroutine(function: Callable[..., C], *arguments: C) -> C:
     """function(*arguments), compiled once for the kernel and not at each use. The result is like the arguments."""
     module, like = builder().module, arguments[0]
-    name = f"{function.__qualname__}.{len(like.parts())}"
+    name = f"{function.__name__}_{len(like.parts())}"
     if name not in module.globals:
         kind = ir.FunctionType(ir.VoidType(), [target().lanes(F64).as_pointer()] * (len(arguments) + 1))
         routine = ir.Function(module, kind, name)

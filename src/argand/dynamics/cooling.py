@@ -18,6 +18,7 @@ from argand.compute.lanes import Value, blend, in_lanes, sqrt, where
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.replicas import Replicas
+from argand.lattice.cells import Read
 from argand.lattice.fields import Field
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
@@ -48,10 +49,8 @@ def cool(lattice: Lattice, u: Gauge, spare: Field, replicas: Replicas, sweeps: i
     cooling = Cooling(u, spare, replicas, *rule, norm, gain, machine.lanes(Scope.TEAM), machine.counter())
     directions = range(u.grid.dimensions)
     sweep = [
-        *lattice.with_halo(
-            u.links, [lattice.read(mu, down=mu) for mu in directions], lattice.launch(_descend, cooling)
-        ),
-        *lattice.with_halo(spare, [lattice.read(0, up=mu) for mu in directions], lattice.launch(_transform, cooling)),
+        *lattice.with_halo(u.links, [Read(mu, down=mu) for mu in directions], lattice.launch(_descend, cooling)),
+        *lattice.with_halo(spare, [Read(0, up=mu) for mu in directions], lattice.launch(_transform, cooling)),
         *lattice.reduce(norm, gain),
         launch(_review, 1, cooling),
     ]

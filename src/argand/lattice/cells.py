@@ -5,7 +5,7 @@ those neighbours' cells all around, corners included. Nothing here is as large a
 """
 
 from functools import cached_property, reduce
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,15 @@ from argand.lattice.axis import Axis
 from argand.lattice.layout import Layout
 
 PADDING = 0xFFFFFFFF  # in place of a site's number
-Read: TypeAlias = tuple[tuple[int, ...], int]  # of a component, at a displacement of −1, 0 or 1 in each direction
 _TILES, _SMALLEST_TILE, _LARGEST_TILE = 8, 64, 256
+
+
+class Read(NamedTuple):
+    """A kernel at x reads this component of a field at x + up − down."""
+
+    component: int
+    up: int | None = None
+    down: int | None = None
 
 
 def _tiling(shape: np.ndarray) -> np.ndarray:
@@ -168,7 +175,8 @@ class Cells:
     def message(self, owner: int, reader: int, reads: tuple[Read, ...], components: int) -> np.ndarray:
         """What one rank reads of another's field, as cell · components + component here, in the same order on both."""
         wanted = []
-        for displacement, component in reads:
+        for component, up, down in reads:
+            displacement = [(mu == up) - (mu == down) for mu in range(len(self.axes))]
             triples = zip(self._along(owner), self._along(reader), displacement, strict=True)
             box = [
                 np.intersect1d(axis.owned(there), axis.reached(here, by)) for (axis, there), (_, here), by in triples

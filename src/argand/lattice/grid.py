@@ -100,11 +100,8 @@ class Site:
             return Site(self.grid, self._cell_after(hop))
         places = self.read(self.grid.hops, 2 * self.grid.dimensions, lambda row: row(hop))
         cells = places // target().width
-        if target().threaded:
-            return Site(self.grid, cells, places, in_one_cell=False)
-        return Site(
-            self.grid, cells.first(), places, ~(~cells.equals(cells.first())).any() if self.grid.ragged else True
-        )
+        together = False if target().threaded else ~(~cells.equals(cells.first())).any() if self.grid.ragged else True
+        return Site(self.grid, cells.first(), places, together)
 
     def read(self, array: Lanes, rows: int, build: Callable[[Callable[[Index], Value]], C]) -> C:
         """Build a value from this site's numbers in an array that has so many rows for each cell."""

@@ -67,10 +67,6 @@ class Lattice:
         """kernel(tile, *arguments) for each tile."""
         return launch(kernel, self.cells.tiles, *arguments, **keywords)
 
-    def read(self, component: int, up: int | None = None, down: int | None = None) -> Read:
-        """Of a component at x + up − down."""
-        return tuple((mu == up) - (mu == down) for mu in range(len(self.layout.shape))), component
-
     def with_halo(self, field: Field, reads: list[Read], kernel: Launch) -> Plan:
         """For a kernel that reads the field at other sites. The inner tiles go while the halo travels."""
         if not self._peers:

@@ -9,6 +9,7 @@ from argand.compute.flow import Variable, either, loop
 from argand.compute.lanes import Value, maximum, minimum, where
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
+from argand.lattice.cells import Read
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
@@ -29,15 +30,25 @@ def action(links: np.ndarray, beta: complex) -> complex:
 
 def drift(lattice: Lattice, u: Gauge, into: Drift, beta: complex) -> Plan:
     recent = None if lattice.layout.target.threaded else lattice.field(Scope.THREAD, _planes(u), u.group.n, _REMEMBERED)
-    pairs = list(permutations(range(u.grid.dimensions), 2))
-    reads = [lattice.read(nu, up=mu) for mu, nu in pairs] + [lattice.read(nu, up=mu, down=nu) for mu, nu in pairs]
-    reads += [lattice.read(mu, down=nu) for mu, nu in product(range(u.grid.dimensions), repeat=2)]
-    return lattice.with_halo(u.links, reads, lattice.launch(_drift, u, into, -beta / (2 * u.group.n), recent))
+    return lattice.with_halo(
+        u.links, reads(u.grid.dimensions), lattice.launch(_drift, u, into, -beta / (2 * u.group.n), recent)
+    )
 
 
 def measure(lattice: Lattice, u: Gauge, plaquette: Tally) -> Plan:
-    reads = [lattice.read(nu, up=mu) for mu, nu in permutations(range(u.grid.dimensions), 2)]
-    return lattice.with_halo(u.links, reads, lattice.launch(_measure, u, plaquette))
+    return lattice.with_halo(u.links, _reads_ahead(u.grid.dimensions), lattice.launch(_measure, u, plaquette))
+
+
+def _reads_ahead(dimensions: int) -> list[Read]:
+    return [Read(nu, up=mu) for mu, nu in permutations(range(dimensions), 2)]
+
+
+def reads(dimensions: int) -> list[Read]:
+    """The links of the plaquettes ahead of a site's links, and behind them."""
+    behind = [Read(mu, down=nu) for mu, nu in product(range(dimensions), repeat=2)]
+    return (
+        _reads_ahead(dimensions) + behind + [Read(nu, up=mu, down=nu) for mu, nu in permutations(range(dimensions), 2)]
+    )
 
 
 def _planes(u: Gauge) -> int:
