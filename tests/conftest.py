@@ -1,5 +1,7 @@
 import contextlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +13,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +34,7 @@ class Command:
         self.started = []
 
     def start(self, *words, ranks=1, program=("-m", "argand"), **options):
-        launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks > 1 else []
+        launcher = [shutil.which("mpiexec", path=PATH), "-n", ranks] if ranks > 1 else []
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         line = map(str, [*launcher, sys.executable, *program, *words])
         self.started.append(subprocess.Popen(list(line), start_new_session=True, **pipes, **options))

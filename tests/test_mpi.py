@@ -1,17 +1,15 @@
 """On a real mpiexec. Ranks may outnumber the cores."""
 
 import json
-import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import psutil
 import pytest
-from conftest import kill, wait_for
+from conftest import PATH, kill, wait_for
 
 import argand
 from argand.compute.simd import Simd
@@ -158,7 +156,7 @@ def test_the_slurm_script_submits_itself_until_the_run_is_finished(monkeypatch):
     for name, line in ("srun", 'mpiexec -n 2 "$@"'), ("sbatch", 'echo >> submitted; MINUTES=10 bash "$@"'):
         Path("bin", name).write_text(f"#!/bin/sh\n{line}\n")
         Path("bin", name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{PATH}")
     monkeypatch.setenv("MINUTES", "1e-6")
     script = Path(__file__).parents[1] / "docs" / "resume.sbatch"
     subprocess.run(["bash", script, "run.toml", "many"], check=True, stdin=subprocess.DEVNULL, timeout=300)
