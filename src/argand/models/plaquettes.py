@@ -16,7 +16,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Drift, Gauge
 
-_REMEMBERED = 64  # cells whose plaquettes a thread keeps
+_REMEMBERED = 65  # cells whose plaquettes a thread keeps
 
 
 def action(links: np.ndarray, beta: complex) -> complex:
@@ -65,71 +65,76 @@ def _halves(u: Gauge, x: Site, mu: Value, nu: Value) -> tuple[Matrix, Matrix]:
     return u[x, mu] @ u[x.up(mu), nu], u[x, nu] @ u[x.up(nu), mu]
 
 
-def _strength(u: Gauge, p: Matrix) -> Matrix:
-    return p - u.inverse(p)
+class _Plaquettes:
+    """F = P − P⁻¹ of the plaquettes that start at x along mu, and turn towards +nu or −nu."""
+
+    def __init__(self, u: Gauge, x: Site) -> None:
+        self.u, self.x = u, x
+
+    def ahead(self, mu: Value, nu: Value) -> Matrix:
+        there, back = _halves(self.u, self.x, mu, nu)
+        return self._strength(there @ self.u.inverse(back))
+
+    def behind(self, mu: Value, nu: Value) -> Matrix:
+        u, y, coming = self.u, self.x.down(nu), self.x.next().down(nu)
+        p = u.inverse(u[y, mu] @ u[y.up(mu), nu])
+        u.links.prefetch(coming, mu)  # spread among the products, since a burst of prefetches stalls the core
+        p = u[self.x, mu] @ p
+        u.links.prefetch(coming.up(mu), nu)
+        return self._strength(p @ u[y, nu])
+
+    def _strength(self, p: Matrix) -> Matrix:
+        return p - self.u.inverse(p)
 
 
-def _behind(u: Gauge, x: Site, mu: Value, nu: Value) -> Matrix:
-    """F of the plaquette that leaves x along mu and turns towards −nu."""
-    y, coming = x.down(nu), x.next().down(nu)
-    p = u.inverse(u[y, mu] @ u[y.up(mu), nu])
-    u.links.prefetch(coming, mu)
-    p = u[x, mu] @ p
-    u.links.prefetch(coming.up(mu), nu)
-    return _strength(u, p @ u[y, nu])
+class _Remembered(_Plaquettes):
+    """The same, for a thread that goes from site to site, with each plaquette multiplied out about once.
+
+    One that is behind this site was ahead of an earlier one. If that was in this tile, and not long ago, its F is in
+    `recent` and only has to be carried here.
+    """
+
+    def __init__(self, u: Gauge, x: Site, recent: Field, first_cell: Value) -> None:
+        super().__init__(u, x)
+        self._recent, self._oldest = recent, maximum(first_cell, x.cell - (_REMEMBERED - 1))
+        self._back = Variable(Matrix.identity(u.group.n), u.grid.dimensions)
+        for nu in loop(0, u.grid.dimensions):
+            self._back[nu] = u.inverse(u[x.down(nu), nu])
+            u.links.prefetch(x.next().down(nu), nu)
+
+    def _place(self, x: Site, mu: Value, nu: Value) -> tuple[Site, Value]:
+        return x.moved_to(x.cell % _REMEMBERED), _plane(mu, nu)
+
+    def ahead(self, mu: Value, nu: Value) -> Matrix:
+        def first_time() -> Matrix:
+            self._recent[self._place(self.x, mu, nu)] = f = _Plaquettes.ahead(self, mu, nu)
+            return f
+
+        return either(mu < nu, first_time, lambda: self._recent[self._place(self.x, mu, nu)] * -1.0)
+
+    def behind(self, mu: Value, nu: Value) -> Matrix:
+        y, sign = self.x.down(nu), where(mu < nu, -1.0, 1.0)
+        self.u.links.prefetch(self.x.next().up(nu), mu)
+        return either(
+            (y.cell >= self._oldest) & (y.cell < self.x.cell) & y.in_one_cell,
+            lambda: self._back[nu] @ self._recent[self._place(y, mu, nu)] @ self.u[y, nu] * sign,
+            lambda: _Plaquettes.behind(self, mu, nu),
+        )
 
 
 def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field | None) -> None:
-    """The covariant divergence of F = P − P⁻¹, in one pass.
-
-    A link has a plaquette ahead of it and one behind it in each plane. The one behind was ahead of an earlier site:
-    if that was in this tile, and not long ago, its F is in `recent` and only has to be carried here. Prefetches are
-    spread among the products, since a burst of them stalls the core.
-    """
-    grid, directions = u.grid, u.grid.dimensions
-
-    def slot(x: Site) -> Site:
-        return x.moved_to(x.cell % _REMEMBERED)
-
-    def add_behind(x: Site, nu: Value) -> None:
-        if recent is None:
-            for other in loop(0, directions - 1):
-                mu = other + (other >= nu).to_integer()
-                total[mu] += _behind(u, x, mu, nu)
-            return
-        y, oldest = x.down(nu), maximum(grid.tile_starts[tile], x.cell - _REMEMBERED)
-        remembered = (y.cell >= oldest) & (y.cell < x.cell) & y.in_one_cell
-        u.links.prefetch(x.next().down(nu), nu)
-        link = u[y, nu]
-        back = u.inverse(link)
-
-        def add(mu: Value) -> None:
-            u.links.prefetch(x.up(nu), mu)
-            total[mu] += either(
-                remembered,
-                lambda: back @ recent[slot(y), _plane(mu, nu)] @ link * where(mu > nu, -1.0, 1.0),
-                lambda: _behind(u, x, mu, nu),
-            )
-
-        for other in loop(0, directions - 1):
-            add(other + (other >= nu).to_integer())
-
+    directions = u.grid.dimensions
     with into.adding(tile) as add:
-        for x in grid.sites(tile):
-            total = Variable(Matrix.identity(u.group.n, 0.0), directions)
-            for nu in loop(0, directions):
-                add_behind(x, nu)
-            for mu in loop(1, directions):
-                for nu in loop(0, mu):
-                    there, back = _halves(u, x, mu, nu)
-                    f = _strength(u, there @ u.inverse(back))
-                    if recent:
-                        recent[slot(x), _plane(mu, nu)] = f
-                    into.field.prefetch(x, _plane(mu, nu))
-                    total[mu] += f
-                    total[nu] -= f
+        for x in u.grid.sites(tile):
+            f = _Remembered(u, x, recent, u.grid.tile_starts[tile]) if recent else _Plaquettes(u, x)
             for mu in loop(0, directions):
-                add(x, mu, total[mu].traceless() * coupling)
+                into.field.prefetch(x, mu)
+                total = Variable(Matrix.identity(u.group.n, 0.0))
+                for other in loop(0, directions - 1):
+                    nu = other + (other >= mu).to_integer()
+                    total.value += f.behind(mu, nu)
+                    total.value += f.ahead(mu, nu)
+                add(x, mu, total.value.traceless() * coupling)
 
 
 def _measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
