@@ -2,6 +2,7 @@
 
 import csv
 import os
+import pickle
 from pathlib import Path
 
 import exact
@@ -140,3 +141,11 @@ def test_values_as_typed():
         [0.1, 0.2, 0.3, "1+i"],
         ["euler", "second-order"],
     ]
+
+
+def test_a_scan_holds_no_histories_but_can_read_them():
+    found = argand.scan(CHAIN, {"mu": [0.5, 1]}, time=20)
+    assert len(pickle.dumps(found)) < 20_000
+    assert found.points[1].histories["trace1"][found.points[1].kept].mean() == pytest.approx(
+        found.points[1]["trace1"].value
+    )

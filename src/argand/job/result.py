@@ -32,7 +32,12 @@ class Histories(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._names:
             raise KeyError(f"no history of {name}: {nearest(name, self._names)}")
-        return np.concatenate([self._history.tail[name][:0], *(rows[name].copy() for rows in self._history.blocks())]).T
+        return np.concatenate(
+            [
+                np.zeros((0, self._history.shape[1]), self._history.row[name]),
+                *(rows[name].copy() for rows in self._history.blocks()),
+            ]
+        ).T
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -53,7 +58,7 @@ class Result:
         planned: Settings | None = None,
     ) -> None:
         """`planned` are the run's own settings, where these cut it another way."""
-        self.directory, self.settings = directory, settings
+        self.directory, self.settings, self._history = directory, settings, history
         self.histories, self.seconds = Histories(history), history.seconds
         self._survey, self._interval = schedule.survey(settings, history), settings.process.measure_every
         self.seed, self.steps, self.retirements = settings.process.seed, self._survey.steps, self._survey.retirements
@@ -74,6 +79,12 @@ class Result:
         if trouble:
             self.checks.insert(0, Check("storage", "failed", trouble, "Make room, and resume."))
         self.verdict = verdict(self.checks)
+
+    def released(self) -> Result:
+        """Holding no measurement in memory, so that a scan can keep thousands of results."""
+        if not any(check.name == "storage" for check in self.checks):
+            self._history.release()
+        return self
 
     def _vetted(self, estimate: Estimate, *quantities: Quantity) -> Estimate:
         """No error where the cut was ours to find, and the start still shows after it."""

@@ -160,7 +160,7 @@ def report(path: Path, keys: Mapping[str, Any], known: Mapping[str, Result] | No
         if known and point.name in known:
             return known[point.name]
         if (path / point.name / directory.RUN_FILE).exists():
-            return runs.report(path / point.name, keys)
+            return runs.report(path / point.name, keys).released()
         return Result(path / point.name, point.settings, runs.history_of(path / point.name, point.settings))
 
     points = list(itertools.chain(*ScanFile.load(path).chains()))
@@ -242,9 +242,9 @@ def _follow(job: Job, path: Path, chain: list[Point], quietly: bool = False) -> 
 def _run(job: Job, path: Path, point: Point, neighbour: Result | None) -> Result:
     settings = point.settings
     if (path / point.name / directory.RUN_FILE).exists():
-        return job.resume(path / point.name, {key: settings.flat().get(key) for key in FREE_KEYS})
+        return job.resume(path / point.name, {key: settings.flat().get(key) for key in FREE_KEYS}).released()
     if neighbour and neighbour.settings.process.group.unitary >= settings.process.group.unitary:
         settings = replace(
             settings, langevin=replace(settings.langevin, start=str(neighbour.directory / checkpoint.NEWEST))
         )
-    return job.begin(path / point.name, settings)
+    return job.begin(path / point.name, settings).released()

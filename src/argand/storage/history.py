@@ -30,16 +30,16 @@ def started_with(folder: Path) -> str | None:
         return run_file_of(level)
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoredHistory:
-    """The first so many rows. Those of a running job that are not in a full file yet are in `tail`."""
+    """The first so many rows. Those that do not fill a file yet are its `tail`."""
 
     folder: Path
     row: np.dtype
     shape: tuple[int, int]
     segment_rows: int
     full_segments: int
-    tail: np.ndarray
+    held: np.ndarray | None  # the tail, unless it has been released
     seconds: float = 0.0  # that all jobs have spent on it
 
     @classmethod
@@ -54,9 +54,18 @@ class StoredHistory:
             )
         return history._ending(segments[-1], history._read(segments[-1]))
 
+    @property
+    def tail(self) -> np.ndarray:
+        return self._read(self.full_segments)[: self.shape[0] % self.segment_rows] if self.held is None else self.held
+
+    def release(self) -> None:
+        """Once all is saved, the tail can be read again when it is needed."""
+        if self.shape[0] % self.segment_rows:
+            self.held = None
+
     def _ending(self, full_segments: int, tail: np.ndarray) -> StoredHistory:
         shape = full_segments * self.segment_rows + len(tail), self.shape[1]
-        return replace(self, shape=shape, full_segments=full_segments, tail=tail)
+        return replace(self, shape=shape, full_segments=full_segments, held=tail)
 
     def _read(self, segment: int) -> np.ndarray:
         with reading(_path(self.folder, segment)) as level:
@@ -69,8 +78,8 @@ class StoredHistory:
 
     def blocks(self) -> Iterator[np.ndarray]:
         yield from map(self._read, range(self.full_segments))
-        if len(self.tail):
-            yield self.tail
+        if len(tail := self.tail):
+            yield tail
 
     @property
     def last(self) -> np.ndarray:
