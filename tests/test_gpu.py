@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -168,7 +169,7 @@ def test_every_kernel_compiles_to_ptx(monkeypatch, model, keys):
     @dataclass
     class Peers:
         rank = 0
-        Send_init = Recv_init = partial(lambda *_, tag: None)
+        Send_init = Recv_init = partial(lambda *_, tag: Mock())
 
     card = HostCard()
     card.target = Simt()

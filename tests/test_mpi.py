@@ -120,7 +120,7 @@ argand.run("run.toml")
 
 @pytest.mark.parametrize("how", ["term one rank", "kill"])
 def test_a_stopped_job_resumes(command, how):
-    changes = "--set", "langevin.time=1e4", "--set", "output.checkpoint_seconds=0", "--set", "langevin.start=cold"
+    changes = "--set", "langevin.time=1e4", "--set", "output.checkpoint_seconds=0.5", "--set", "langevin.start=cold"
     job = command.start("run", "run.toml", "--out", "many", "--json", *changes, ranks=2)
     wait_for("many/checkpoint.previous.h5", job)
     if how == "kill":

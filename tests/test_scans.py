@@ -3,6 +3,9 @@
 import csv
 import os
 import pickle
+import resource
+import shutil
+import tracemalloc
 from pathlib import Path
 
 import exact
@@ -118,6 +121,7 @@ def test_minutes_stop_the_whole_scan():
         (["model.mu=1,x"], "model.mu = 'x'"),
         (["model.mu=1,1.0"], "twice"),
         (["model.mu=1", "model.mu=2"], "twice"),
+        (["langevin.start=cold,missing.ildg"], "missing.ildg"),
         (["model.mu="], "list of values"),
         (["mu=1"], "table.key=value"),
         (["model.mu=1:0:0.1"], "first:last:step"),
@@ -149,3 +153,44 @@ def test_a_scan_holds_no_histories_but_can_read_them():
     assert found.points[1].histories["trace1"][found.points[1].kept].mean() == pytest.approx(
         found.points[1]["trace1"].value
     )
+
+
+def test_a_full_disk_stops_the_scan_and_breaks_no_chain(command):
+    words = "scan", "run.toml", "--over", "model.mu=1,1.1,1.2", "--from-neighbour", "--set", "langevin.time=5"
+    command(
+        *words, "--out", "scan", status=3, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (150_000,) * 2)
+    )
+    assert not Path("scan/mu=1.1").exists()
+    Path("scan").rename("moved")
+    expected = command.json(*words)["points"]
+    assert [p["observables"] for p in command.json("resume", "moved")["points"]] == [p["observables"] for p in expected]
+
+
+def test_a_sweep_back_does_not_pass_for_the_sweep_forward():
+    argand.scan(CHAIN, {"mu": [0.5, 1]}, out="scan", from_neighbour=True, time=1)
+    with pytest.raises(InputError, match="only be appended"):
+        argand.scan(CHAIN, {"mu": [1, 0.5]}, out="scan", from_neighbour=True, time=1)
+    assert argand.scan(CHAIN, {"mu": [0.5, 1, 2]}, out="scan", from_neighbour=True, time=1).finished
+
+
+def test_a_damaged_point_spoils_no_other_and_finished_ones_need_no_checkpoint(command):
+    first = command.json(
+        "scan", "run.toml", "--over", "cooling.limit=1,inf", "--out", "scan", "--set", "langevin.time=2"
+    )
+    assert first["points"][1]["parameters"] == {"cooling.limit": "inf"}
+    os.truncate("scan/limit=1.0/history/000000.h5", 100)
+    for path in Path("scan/limit=inf").glob("checkpoint*"):
+        path.unlink()
+    damaged, sound = command.json("report", "scan")["points"]
+    assert "damaged" in damaged["checks"][0]["detail"]
+    assert sound == first["points"][1]
+    shutil.rmtree("scan/limit=1.0")
+    assert command.json("resume", "scan")["points"][0]["observables"] == first["points"][0]["observables"]
+
+
+def test_a_finished_point_leaves_no_lattice_in_memory():
+    tracemalloc.start()
+    argand.run(argand.YangMills(lattice=[16, 16, 64], beta=9, colours=2), replicas=8, time=1e-9, thermalise=0)
+    arrays = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+    tracemalloc.stop()
+    assert sum(trace.size for trace in arrays.traces) < 10**6

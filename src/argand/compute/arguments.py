@@ -42,6 +42,11 @@ def signature(arguments: tuple[Any, ...]) -> str:
     return repr(_replaced(arguments, kind))
 
 
+def hollow(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With empty arrays: enough to compile with, and a compiled kernel then keeps no lattice alive."""
+    return _replaced(arguments, lambda x: type(x)(np.empty(0, x.data.dtype), x.scope) if isinstance(x, Array) else x)
+
+
 def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.ndarray:
     words: list[int] = []
 

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -58,9 +59,8 @@ def compiled(launch: Launch, target: Target, compile_: Callable[[Launch, Any, st
     key = (launch.kernel, target, arguments.signature(launch.arguments))
     with _lock:
         if key not in _compiled:
-            _compiled[key] = compile_(
-                launch, target, f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}"
-            )
+            identity = f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}"
+            _compiled[key] = compile_(replace(launch, arguments=arguments.hollow(launch.arguments)), target, identity)
         return _compiled[key]
 
 

@@ -75,6 +75,7 @@ class CudaCard:
         self.name = name.decode() if isinstance(name, bytes) else name
 
     def free_memory(self) -> int:
+        cuda.current_context().deallocations.clear()  # Numba frees late
         return cuda.current_context().get_memory_info().free
 
     def holding(self, content: np.ndarray) -> Any:

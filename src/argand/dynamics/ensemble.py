@@ -39,12 +39,20 @@ class Ensemble:
         self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * process.row.itemsize))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
+    def _bytes(self, fields: int) -> int:
+        """Of so many fields of one batch, and the tables."""
+        layout, n = self.layout, self.process.model.colours
+        return layout.most_cells * layout.width * (len(layout.shape) * (fields * 16 * n * n + 16) + 16)
+
+    @property
+    def link_bytes(self) -> int:
+        return self._bytes(self.layout.batches)
+
     @property
     def bytes_needed(self) -> int:
-        """For the fields and tables."""
-        layout, n = self.layout, self.process.model.colours
-        copies = layout.batches + self.lattice.most_workspaces * (1 + SCHEMES[self.process.scheme].fields)
-        return layout.most_cells * layout.width * (len(layout.shape) * (copies * 16 * n * n + 16) + 16)
+        return self._bytes(
+            self.layout.batches + self.lattice.most_workspaces * (1 + SCHEMES[self.process.scheme].fields)
+        )
 
     def compile(self) -> None:
         _ = self._advance, self._creep

@@ -11,6 +11,7 @@ from argand.job.configurations import Measurement
 from argand.job.resources import Hardware
 from argand.job.result import Result
 from argand.job.runs import Job
+from argand.job.scan_file import ScanFile
 from argand.job.scan_result import Scan
 from argand.job.settings import Settings
 from argand.job.stopping import stoppable
@@ -65,9 +66,7 @@ def scan(
     """
 
     def begin(job: Job) -> Scan:
-        return scans.begin(
-            job, Path(out) if out else None, scans.ScanFile.of(_tables(source, keys), over, from_neighbour)
-        )
+        return scans.begin(job, Path(out) if out else None, ScanFile.of(_tables(source, keys), over, from_neighbour))
 
     return _as_job(begin, threads, device, progress)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from argand.analysis.verdict import Check
 from argand.job.result import Result
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
@@ -60,13 +61,16 @@ class Driver:
                 self._checkpoint()  # so that a history without one is known to have lost it
             self._go(watch)
         except OSError as error:
-            trouble = f"The run stopped because it could not write to {self._directory}: {error.strerror or error}."
+            trouble = Check(
+                "storage",
+                "failed",
+                f"The run could not write to {self._directory}: {error.strerror or error}.",
+                "Make room, and resume.",
+            )
         return Result(self._directory, self._settings, self._history, trouble)
 
     def _go(self, watch: Watch) -> None:
         schedule, pace, output = Schedule(self._settings), Pace(self._ensemble), self._settings.output
-        if schedule.finished(self._history):
-            return
         self._ensemble.compile()
         while not schedule.finished(self._history) and not self._stop.due(pace.seconds + self._saving_takes):
             done = self._history.shape[0]

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -21,7 +21,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def memory() -> int:
+def _free_memory() -> int:
     """What is free, or less where a container or a batch system has set a limit."""
     limits = [psutil.virtual_memory().available]
     with suppress(OSError):
@@ -38,6 +38,7 @@ class Hardware:
 
     threads: int | None = None
     device: str = "cpu"
+    memory: int = field(default_factory=_free_memory)  # of a node, before the job has taken any
 
     def __post_init__(self) -> None:
         for name, reader in ("threads", whole(1, _MOST_THREADS)), ("device", choice("cpu", "cuda")):

@@ -54,7 +54,7 @@ class Result:
         directory: Path,
         settings: Settings,
         history: StoredHistory,
-        trouble: str | None = None,
+        trouble: Check | None = None,
         planned: Settings | None = None,
     ) -> None:
         """`planned` are the run's own settings, where these cut it another way."""
@@ -77,7 +77,7 @@ class Result:
         if settings.cooling.stabilisation:
             self.checks.append(STABILISED)
         if trouble:
-            self.checks.insert(0, Check("storage", "failed", trouble, "Make room, and resume."))
+            self.checks.insert(0, trouble)
         self.verdict = verdict(self.checks)
 
     def released(self) -> Result:

@@ -12,6 +12,7 @@ from argand.job import configurations, runfile
 from argand.job.driver import Driver
 from argand.job.resources import Hardware
 from argand.job.result import Result
+from argand.job.schedule import Schedule
 from argand.job.settings import FREE_KEYS, Settings
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
@@ -33,11 +34,15 @@ class Job:
     stop: Stop
     progress: bool
 
-    def admit(self, settings: Settings) -> None:
+    def admit(self, *runs: Settings) -> None:
         """Refuses what cannot be run, before anything is written."""
-        Spread(settings.process, self.hardware, self.world)
-        if settings.process.starts_from_file:
-            configurations.verify_start(self.world, settings.process)
+        processes = [settings.process for settings in runs]
+        for process in processes:
+            Spread(process, self.hardware, self.world)
+        for process in {
+            (p.start, p.model.shape, p.group, p.replicas): p for p in processes if p.starts_from_file
+        }.values():
+            configurations.verify_start(self.world, process)
 
     def begin(self, path: Path | None, settings: Settings) -> Result:
         self.admit(settings)
@@ -53,7 +58,8 @@ class Job:
 
     def _go_on(self, path: Path, settings: Settings) -> Result:
         began, history = time.monotonic(), history_of(path, settings)
-        if (history.last["age"] < 0).any():
+        at_its_end = checkpoint.reached(path) in (None, history.shape[0]) and Schedule(settings).finished(history)
+        if at_its_end or (history.last["age"] < 0).any():
             return Result(path, settings, history)
         self.stop.minutes = settings.langevin.minutes
         with watching(path, settings.process.measure_every, settings.model.observables, self.progress) as watch:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,10 @@ from argand.storage.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def standing(point: Result) -> str:
+    return point.verdict if point.finished or point.stopped_by else "not finished"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,10 @@ class Scan:
 
     def as_dict(self) -> dict[str, Any]:
         points = [
-            {"parameters": values, **point.as_dict()}
+            {
+                "parameters": {key: "inf" if value == math.inf else value for key, value in values.items()},
+                **point.as_dict(),
+            }
             for values, point in zip(self.parameters, self.points, strict=True)
         ]
         return {
@@ -80,8 +88,7 @@ class Scan:
     def __repr__(self) -> str:
         rows = [(*self.parameters[0], *self._names, "verdict")]
         for values, point in zip(self.parameters, self.points, strict=True):
-            verdict = point.verdict if point.finished or point.stopped_by else "not finished"
-            rows.append((*map(str, values.values()), *map(str, point.observables.values()), verdict))
+            rows.append((*map(str, values.values()), *map(str, point.observables.values()), standing(point)))
         ending = [f"stored in {self.directory}, with table.csv and a plot of each observable"]
         ending += ["errors are statistical only; `argand report` on a point's directory gives its checks"]
         return "\n".join(

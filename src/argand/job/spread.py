@@ -16,7 +16,6 @@ from argand.compute.target import Target
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
 from argand.errors import InputError
-from argand.job import resources
 from argand.job.resources import Hardware
 from argand.job.world import World
 from argand.lattice.fields import Part, SiteOrder, Slab, assembled
@@ -42,10 +41,11 @@ class Spread:
         self.own: Ensemble = world.held.ensemble
         self.layout, self.most_rows = self.own.layout, self.own.most_rows
 
-    def room_for_others(self, threads: int) -> int:
+    def room_for_others(self, threads: int, memory: int) -> int:
         """How many like it, side by side, would keep so many threads busy and still fit in the memory."""
-        busy = self.layout.batches * self.own.lattice.cells.tiles
-        return max(1, min(threads // busy, resources.memory() // self._world.ranks_on_node // self.own.bytes_needed))
+        return max(
+            1, min(threads // (self.layout.batches * self.own.lattice.cells.tiles), memory // self.own.bytes_needed)
+        )
 
     def _by_group(self, method: str, *arguments: Any) -> list[Any]:
         replies = self._world.everywhere(_call, method, arguments)
@@ -114,9 +114,9 @@ def _take_share(world: World, process: Process, hardware: Hardware) -> InputErro
     except InputError as error:
         return error
     world.held = _Share(ensemble := Ensemble(process, Lattice(layout, threads, card, peers), first))
-    rooms = {"": resources.memory() // world.ranks_on_node} | ({" on the GPU": card.free_memory()} if card else {})
-    for where, free in rooms.items():
-        if (needed := ensemble.bytes_needed) > free:
+    rooms = [(ensemble.link_bytes if card else ensemble.bytes_needed, hardware.memory // world.ranks_on_node, "")]
+    for needed, free, where in rooms + ([(ensemble.bytes_needed, card.free_memory(), " on the GPU")] if card else []):
+        if needed > free:
             size = "lattice" if "lattice" in process.model.names() else "links"
             asked = f"model.{size} = {process.model.written()[size]} with langevin.replicas = {process.replicas}"
             amounts = f"{needed / 2**30:.3g} GiB of memory{' a rank' * (world.size > 1)}, and {free / 2**30:.3g} GiB"

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from argand.compute import ranks
 from argand.errors import InputError
-from argand.job.stopping import stoppable
+from argand.job.stopping import Stop, stoppable
 
 T = TypeVar("T")
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -45,7 +45,7 @@ class World:
         if not self.communicator:
             return [function(self, *arguments)]
         self._shared((function, arguments))
-        replies = self._answer(function, arguments, False)
+        replies = self._answer(function, arguments)
         if any(signalled for _, signalled in replies):
             signal.raise_signal(signal.SIGTERM)
         return [value for value, _ in replies]
@@ -75,16 +75,15 @@ class World:
                 function, content = self._shared(None)
                 if function is None:
                     return content
-                self._answer(function, content, stop.signalled)
-                stop.signalled = False
+                self._answer(function, content, stop)
 
     def _shared(self, message: Any) -> Any:
         ranks.wait([self.communicator.Ibarrier()])
         return self.communicator.bcast(message)
 
-    def _answer(self, function: Callable[..., Any], arguments: tuple[Any, ...], signalled: bool) -> Any:
+    def _answer(self, function: Callable[..., Any], arguments: tuple[Any, ...], stop: Stop | None = None) -> Any:
         with self._all_or_none():
-            reply = function(self, *arguments), signalled
+            reply = function(self, *arguments), stop and stop.signalled
             ranks.wait([self.communicator.Ibarrier()])
             return self.communicator.gather(reply)
 

@@ -1,5 +1,6 @@
 """Filling the ghost cells of a field from the ranks that own them."""
 
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -30,6 +31,8 @@ class _Post:
             for rank, part in zip(messages, np.split(copy, ends[:-1]), strict=True)
             if len(part)
         ]
+        for request in self.requests:
+            weakref.finalize(self, request.free).atexit = False
 
 
 class Halo:

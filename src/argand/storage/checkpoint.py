@@ -1,6 +1,7 @@
 """Checkpoints: all that a run needs to go on, in an order that no layout changes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -36,3 +37,11 @@ def load(path: Path, links: Links) -> tuple[str, dict[str, np.ndarray], int]:
 
 def newest_first(folder: Path) -> list[Path]:
     return [path for path in (folder / NEWEST, folder / PREVIOUS) if path.exists()]
+
+
+def reached(folder: Path) -> int | None:
+    """The row of the newest that can say."""
+    for path in newest_first(folder):
+        with suppress(DamagedFile), reading(path) as level:
+            return int(level.attrs["rows"])
+    return None

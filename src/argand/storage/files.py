@@ -51,6 +51,8 @@ def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -
 def reading(path: Path) -> Iterator[h5py.Group]:
     try:
         with h5py.File(path, locking=False) as root:
+            if "format_version" not in root.attrs:
+                raise DamagedFile(f"{path} is HDF5, but was not written by argand")
             if root.attrs["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path} was written by argand {root.attrs['argand_version'].decode()}: upgrade to read it"

@@ -22,6 +22,13 @@ def _segments(folder: Path) -> list[int]:
     return sorted(int(path.stem) for path in folder.glob("[0-9]*.h5") if path.stem.isdigit())
 
 
+def has_rows(folder: Path) -> bool:
+    if not _segments(folder):
+        return False
+    with reading(_path(folder, 0)) as level:
+        return len(level["age"]) > 0
+
+
 def started_with(folder: Path) -> str | None:
     """The run file that made the history."""
     if not _segments(folder):
@@ -43,9 +50,13 @@ class StoredHistory:
     seconds: float = 0.0  # that all jobs have spent on it
 
     @classmethod
-    def open(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
+    def empty(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
         rows = max(1, _SEGMENT_BYTES // (replicas * row.itemsize))
-        history = cls(folder, row, (0, replicas), rows, 0, np.zeros((0, replicas), row))
+        return cls(folder, row, (0, replicas), rows, 0, np.zeros((0, replicas), row))
+
+    @classmethod
+    def open(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
+        history = cls.empty(folder, row, replicas)
         if not (segments := _segments(folder)):
             return history
         with reading(_path(folder, segments[-1])) as level:

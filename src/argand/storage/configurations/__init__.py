@@ -6,7 +6,7 @@ from argand.errors import InputError
 from argand.storage.configurations import hdf5, ildg, nersc
 from argand.storage.configurations.common import Configuration, Stored
 
-FORMATS = {"h5": hdf5, "ildg": ildg, "nersc": nersc}
+FORMATS = {"h5": hdf5, "ildg": ildg, "lime": ildg, "nersc": nersc}
 
 
 def opened(path: Path, lattice: tuple[int, ...] | None = None, colours: int | None = None) -> Stored:

@@ -1,0 +1,131 @@
+"""What a scan goes over, and the points that this makes."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from argand.errors import InputError
+from argand.job import runfile
+from argand.job.settings import FREE_KEYS, Settings
+from argand.storage import directory
+
+MOST_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Point:
+    values: dict[str, Any]
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        """Of its directory. Where that had to be made safe or short, a hash keeps it apart from others."""
+        name = ",".join(f"{key.partition('.')[2]}={_plain(value)}" for key, value in self.values.items())
+        safe = re.sub(r"[^A-Za-z0-9_.+=,-]", "_", name)[-100:]
+        return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+
+def _plain(value: Any) -> str:
+    return "x".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    """What scan.toml holds: the tables that the points share, and what varies."""
+
+    tables: runfile.Tables
+    over: dict[str, list[Any]]
+    from_neighbour: bool
+
+    @classmethod
+    def of(cls, tables: runfile.Tables, over: Mapping[str, Iterable[Any]], from_neighbour: bool) -> ScanFile:
+        """Checks every value, and spells it as a resolved run file does."""
+        given = {runfile.full_name(key): _listed(key, values) for key, values in over.items()}
+        if not given or len(given) < len(over):
+            raise InputError("a scan needs one or more keys to go over, each named once")
+        if (count := math.prod(map(len, given.values()))) > MOST_POINTS:
+            raise InputError(f"the scan has {count} points, and at most {MOST_POINTS} are allowed")
+        first = {key: values[0] for key, values in given.items()}
+        spelt = {
+            key: [_settings(tables, first | {key: value}).flat()[key] for value in values]
+            for key, values in given.items()
+        }
+        for key, values in spelt.items():
+            if len(set(map(str, values))) < len(values):
+                raise InputError(f"the scan has a value of {key} twice")
+        if from_neighbour and next(iter(given)) in ("model.lattice", "model.links", "model.colours", "langevin.start"):
+            raise InputError(f"a point cannot start from its neighbour in {next(iter(given))}: put another key first")
+        return cls(_settings(tables, first).tables(), spelt, from_neighbour)
+
+    @classmethod
+    def load(cls, path: Path) -> ScanFile:
+        try:
+            tables = tomllib.loads((path / directory.SCAN_FILE).read_text(encoding="utf-8-sig"))
+            scan = tables.pop("scan")
+            return cls.of(runfile.checked(tables), scan["over"], scan["from_neighbour"])
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{path / directory.SCAN_FILE} is damaged: {error}") from None
+
+    def text(self) -> str:
+        return tomli_w.dumps({"scan": {"from_neighbour": self.from_neighbour, "over": self.over}, **self.tables})
+
+    def with_seed(self, seed: int) -> ScanFile:
+        """Unless it has one."""
+        return replace(self, tables=runfile.changed({"langevin": {"seed": seed}}, self.tables))
+
+    def chains(self) -> list[list[Point]]:
+        """The points, with the first key changing fastest. Those of a chain must be run in turn."""
+        keys = list(self.over)
+        combinations = (
+            dict(zip(keys, values[::-1], strict=True)) for values in itertools.product(*reversed(self.over.values()))
+        )
+        points = [self._point(values) for values in combinations]
+        length = len(self.over[keys[0]]) if self.from_neighbour else 1
+        return [points[k : k + length] for k in range(0, len(points), length)]
+
+    def points(self) -> list[Point]:
+        return [point for chain in self.chains() for point in chain]
+
+    def _point(self, values: dict[str, Any]) -> Point:
+        """Its seed comes from the scan's and from its own values, so no other point changes its noise."""
+        settings = _settings(self.tables, values)
+        if list(values) != ["langevin.seed"]:
+            digest = hashlib.sha256(f"{settings.langevin.seed} {sorted(values.items())}".encode()).digest()
+            settings = replace(settings, langevin=replace(settings.langevin, seed=int.from_bytes(digest[:6])))
+        return Point(values, settings.resolved())
+
+    def refuse_changes_from(self, stored: ScanFile) -> None:
+        if (list(self.over), self.from_neighbour) != (list(stored.over), stored.from_neighbour):
+            how = f"over {', '.join(stored.over)}" + ", from neighbours" * stored.from_neighbour
+            raise InputError(f"the directory holds a scan {how}: choose another for this one")
+        key, before = next(iter(stored.over.items()))
+        if self.from_neighbour and self.over[key][: len(before)] != before:
+            raise InputError(
+                f"the points here started from their neighbours in {key} = {before}: values can only be appended"
+            )
+        Settings.read(self.tables).refuse_changes_from(Settings.read(stored.tables), (*FREE_KEYS, *self.over))
+
+
+def _listed(key: str, values: Iterable[Any]) -> list[Any]:
+    listed = (
+        []
+        if isinstance(values, str) or not isinstance(values, Iterable)
+        else list(itertools.islice(values, MOST_POINTS + 1))
+    )
+    if not listed or any(value is None for value in listed):
+        raise InputError(f"the scan needs a list of values for {key}")
+    return listed
+
+
+def _settings(tables: runfile.Tables, values: Mapping[str, Any]) -> Settings:
+    return Settings.read(runfile.changed(tables, runfile.from_keywords(values)))
