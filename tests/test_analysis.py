@@ -130,6 +130,11 @@ def test_thermalisation_leaves_no_bias(replicas, height):
         assert abs(transient[found.sample.cut :].mean()) < 0.2 * np.sqrt(40 / found.kept)
 
 
+def test_the_cut_does_not_depend_on_how_long_the_run_may_be():
+    series = Series.of(5 * np.exp(-np.arange(500) / 5)[:, None] + correlated(np.random.default_rng(5), 2, 500, 8))
+    assert Survey.of(series, ["x"], None, 10**9, np.inf).sample.cut == survey(series).sample.cut < 100
+
+
 def test_a_history_that_still_drifts_is_not_thermalised():
     x = np.linspace(1, 0, 1500)[:, None] + 0.05 * correlated(np.random.default_rng(4), 2, 1500, 4)
     assert survey(Series.of(x)).unsettled == ["x"]

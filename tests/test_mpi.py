@@ -39,12 +39,12 @@ def run_file(in_scratch):
     Path("run.toml").write_text(RUN)
 
 
-def assert_close(directory, expected):
+def assert_close(directory, expected, rounding=1e-10):
     found = argand.report(directory)
     for name in expected.histories:
-        np.testing.assert_allclose(found.histories[name], expected.histories[name], atol=1e-10, err_msg=name)
+        np.testing.assert_allclose(found.histories[name], expected.histories[name], rtol=0, atol=rounding, err_msg=name)
     with h5py.File(Path(directory, "checkpoint.h5")) as ours, h5py.File(expected.directory / "checkpoint.h5") as theirs:
-        np.testing.assert_allclose(ours["level0/links"][:], theirs["level0/links"][:], atol=1e-10)
+        np.testing.assert_allclose(ours["level0/links"][:], theirs["level0/links"][:], rtol=0, atol=rounding)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,8 @@ def test_a_stopped_job_resumes(command, how):
         assert job.returncode == 0
     time = 0.04 * len(argand.report("many").times) + 0.08
     command("resume", "many", "--set", f"langevin.time={time}", ranks=2)
-    assert_close("many", argand.run("run.toml", time=time, start="cold"))
+    undisturbed = command.json("run", "many/run.toml", ranks=2)["directory"]
+    assert_close("many", argand.report(undisturbed), rounding=0)
 
 
 @pytest.mark.parametrize("extra", [[], ["--from-neighbour"]], ids=["a point a rank", "all ranks on each point"])

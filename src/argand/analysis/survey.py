@@ -51,7 +51,7 @@ class Survey:
         retirements, ended, lived, lost, steps, sweeps = map(int, totals)
         life = lived / ended if ended >= max(_FEWEST_RETIREMENTS, history.shape[1]) else math.inf
 
-        times = settling_times(whole, names, 2 * longest_cut, apart=not cold)
+        times = settling_times(whole, names, apart=not cold)
         found = int(min(MARGIN * times.max(), longest_cut, life / _LIFE_OVER_CUT))
         if cut is None:
             sample, settling = Sample(history, found, limit), times.max(axis=0)
