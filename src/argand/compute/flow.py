@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Generic
 
 from llvmlite import ir
 from numba.core import cgutils
 
 from argand.compute.lanes import C, Index, Truth, Value, builder, emitting, in_lanes, target, uniform
-from argand.compute.target import F64, I64
+from argand.compute.target import I64
 
 
 def loop(start: Index, stop: Index) -> Iterator[Value]:
@@ -51,15 +52,13 @@ def either(condition: Truth, yes: Callable[[], C], no: Callable[[], C]) -> C:
 class Variable(Generic[C]):
     """A value that a loop or a branch can change; or `count` of them, to be indexed."""
 
-    def __init__(self, initial: C, count: int = 1, pointer: ir.Value | None = None) -> None:
+    def __init__(self, initial: C, count: int = 1, *, blank: bool = False) -> None:
+        """If `blank`, the initial value only says what kind it holds."""
         self._template, self._size = initial, len(initial.parts())
-        if pointer is not None:
-            self.pointer = pointer
-            return
         kind = in_lanes(initial.parts()[0]).code.type
         with builder().goto_entry_block():
             self.pointer = builder().alloca(kind, self._size * count)
-        for index in range(count):
+        for index in range(0 if blank else count):
             self[index] = initial
 
     def _pointers(self, index: Index) -> list[ir.Value]:
@@ -82,22 +81,17 @@ class Variable(Generic[C]):
         self[0] = new
 
 
-def subroutine(function: Callable[..., C], *arguments: C) -> C:
-    """function(*arguments), compiled once for the kernel and not at each use. The result is like the arguments."""
-    module, like = builder().module, arguments[0]
-    name = f"{function.__name__}_{len(like.parts())}"
+def subroutine(name: str, body: Callable[..., None], *variables: Variable[C]) -> None:
+    """body(*variables), compiled once for the kernel under this name, and not at each use."""
+    module, pointers = builder().module, [variable.pointer for variable in variables]
     if name not in module.globals:
-        kind = ir.FunctionType(ir.VoidType(), [target().lanes(F64).as_pointer()] * (len(arguments) + 1))
-        routine = ir.Function(module, kind, name)
+        routine = ir.Function(module, ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers]), name)
         routine.linkage = "internal"
         routine.attributes.add("noinline")
+        parameters = list(map(copy, variables))
+        for parameter, pointer in zip(parameters, routine.args, strict=True):
+            parameter.pointer = pointer
         with emitting(ir.IRBuilder(routine.append_basic_block()), target()):
-            for pointer in routine.args:
-                pointer.add_attribute("noalias")
-            result, *inputs = (Variable(like, pointer=pointer) for pointer in routine.args)
-            result.value = function(*(variable.value for variable in inputs))
+            body(*parameters)
             builder().ret_void()
-    with builder().goto_entry_block():
-        result = Variable(like, pointer=builder().alloca(target().lanes(F64), len(like.parts())))
-    builder().call(module.globals[name], [result.pointer, *(Variable(argument).pointer for argument in arguments)])
-    return result.value
+    builder().call(module.globals[name], pointers)

@@ -21,7 +21,7 @@ class Group:
     unitary: bool = False
 
     def inverse(self, u: Matrix) -> Matrix:
-        return u.dagger() if self.unitary else u.adjugate()
+        return u.dagger() if self.unitary else u.inverse(unimodular=True)
 
     def restored(self, u: Matrix) -> Matrix:
         """The group element that u is up to rounding."""

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 
 from argand.compute.complex import Complex, Scalar, dot
-from argand.compute.flow import subroutine
+from argand.compute.flow import Variable, loop, subroutine
 from argand.compute.lanes import Real, Value, in_lanes
 
-_LARGEST_INLINED = 3  # larger products and adjugates are subroutines, or kernels would take minutes to compile
+_LARGEST_INLINED = 3  # larger products and inverses are subroutines, or kernels would take minutes to compile
+_LARGEST_EXPANDED = 4  # beyond it, an inverse by minors costs more than one by Gram–Schmidt
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
     rows: Sequence[Sequence[Complex]]
+    stored: Variable[Complex] | None = None  # where a subroutine has left the entries, for the next one to read
 
     @staticmethod
     def of(n: int, entry: Callable[[int, int], Scalar]) -> Matrix:
@@ -42,7 +45,9 @@ class Matrix:
         return Matrix.of(self.n, lambda i, j: self[i, j] * factor)
 
     def __matmul__(self, other: Matrix) -> Matrix:
-        return _product(self, other) if self.n <= _LARGEST_INLINED else subroutine(_product, self, other)
+        if self.n > _LARGEST_INLINED:
+            return _outlined(_multiply, self, other)
+        return Matrix.of(self.n, lambda i, j: dot(self.rows[i], other.column(j)))
 
     def shifted(self, z: Scalar) -> Matrix:
         """self + z·1"""
@@ -82,13 +87,12 @@ class Matrix:
         everything = tuple(range(self.n))
         return _minors(self)(everything, everything)
 
-    def adjugate(self) -> Matrix:
-        """The inverse times the determinant."""
-        return _adjugate(self) if self.n <= _LARGEST_INLINED else subroutine(_adjugate, self)
-
-    def inverse(self) -> Matrix:
-        adjugate = self.adjugate()
-        return adjugate * dot(self.rows[0], adjugate.column(0)).reciprocal()
+    def inverse(self, unimodular: bool = False) -> Matrix:
+        """Neither method needs a pivot, so all lanes do the same. It is quicker if the determinant is known to be 1."""
+        if self.n > _LARGEST_EXPANDED:
+            return _outlined(_invert, self)
+        adjugate = _outlined(_adjoin, self) if self.n > _LARGEST_INLINED else _adjugate(self)
+        return adjugate if unimodular else adjugate * dot(self.rows[0], adjugate.column(0)).reciprocal()
 
     def parts(self) -> list[Real]:
         return [part for row in self.rows for z in row for part in z.parts()]
@@ -102,16 +106,12 @@ def combination(factors: Sequence[Scalar], matrices: Sequence[Matrix]) -> Matrix
     return Matrix.of(matrices[0].n, lambda i, j: dot(factors, [matrix[i, j] for matrix in matrices]))
 
 
-def _product(a: Matrix, b: Matrix) -> Matrix:
-    return Matrix.of(a.n, lambda i, j: dot(a.rows[i], b.column(j)))
-
-
 def _without(indices: tuple[int, ...], index: int) -> tuple[int, ...]:
     return tuple(k for k in indices if k != index)
 
 
 def _minors(a: Matrix) -> Callable[[tuple[int, ...], tuple[int, ...]], Complex]:
-    """Laplace's expansion, with each minor computed once. It needs no pivot, so all lanes do the same."""
+    """Laplace's expansion, with each minor computed once."""
 
     @cache
     def minor(rows: tuple[int, ...], columns: tuple[int, ...]) -> Complex:
@@ -131,3 +131,57 @@ def _adjugate(a: Matrix) -> Matrix:
         return -value if (i + j) % 2 else value
 
     return Matrix.of(a.n, cofactor)
+
+
+# Subroutines, on matrices whose entries are stored row by row
+
+
+def _outlined(body: Callable[..., None], *matrices: Matrix) -> Matrix:
+    n = matrices[0].n
+
+    def room(matrix: Matrix | None = None) -> Variable[Complex]:
+        entries = Variable(Complex(0.0), n * n, blank=True)
+        if matrix:
+            _store(entries, matrix)
+        return entries
+
+    result = room()
+    subroutine(f"{body.__name__}_{n}", partial(body, n), result, *(m.stored or room(m) for m in matrices))
+    return Matrix(_loaded(result, n).rows, result)
+
+
+def _loaded(entries: Variable[Complex], n: int) -> Matrix:
+    return Matrix.of(n, lambda i, j: entries[i * n + j])
+
+
+def _store(entries: Variable[Complex], matrix: Matrix) -> None:
+    for k, z in enumerate(chain(*matrix.rows)):
+        entries[k] = z
+
+
+def _multiply(n: int, result: Variable[Complex], a: Variable[Complex], b: Variable[Complex]) -> None:
+    """A row at a time, which is what the registers hold."""
+    for i in loop(0, n):
+        row = [Complex(0.0)] * n
+        for k in range(n):
+            factor = a[i * n + k]
+            row = [dot([factor], [b[k * n + j]], start=z) for j, z in enumerate(row)]
+        for j, z in enumerate(row):
+            result[i * n + j] = z
+
+
+def _adjoin(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
+    _store(result, _adjugate(_loaded(a, n)))
+
+
+def _invert(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
+    """Row operations turn (A | 1) into (Q | T) with orthogonal rows q, and then A⁻¹ = Σ q† t / |q|²."""
+    done: list[tuple[list[Complex], list[Complex]]] = []
+    for left, right in zip(_loaded(a, n).rows, Matrix.identity(n).rows, strict=True):
+        row = [*left, *right]
+        for earlier, dual in done:
+            overlap = dot(dual, row[:n])
+            row = [dot([-overlap], [e], start=z) for z, e in zip(row, earlier, strict=True)]
+        scale = 1 / sum(z.abs2() for z in row[:n])
+        done.append((row, [z.conjugate() * scale for z in row[:n]]))
+    _store(result, Matrix.of(n, lambda i, j: dot([dual[i] for _, dual in done], [row[n + j] for row, _ in done])))
