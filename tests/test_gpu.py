@@ -16,6 +16,7 @@ import argand
 from argand import Chain, HeavyDense, YangMills
 from argand.compute import compiler
 from argand.compute.arrays import aligned_zeros
+from argand.compute.machine import in_turn
 from argand.compute.plan import Launch, While
 from argand.compute.simd import Simd
 from argand.compute.simt import Simt
@@ -77,6 +78,9 @@ class HostCard:
                     kernel(words, item, item + 1, batch, batch, batch)
 
         return run
+
+    def together(self, launches):
+        return partial(in_turn, launches)
 
 
 @pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.skipif(not CARDS, reason="needs a GPU"))])

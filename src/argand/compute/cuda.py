@@ -1,6 +1,7 @@
 """An NVIDIA card, through numba-cuda. Importing this needs that package, but no card."""
 
 import warnings
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from llvmlite import ir
 from argand.compute import arguments, compiler
 from argand.compute.flow import when
 from argand.compute.lanes import Value, emitting, uniform
+from argand.compute.machine import in_turn
 from argand.compute.plan import Launch
 from argand.compute.simt import Simt, register
 from argand.compute.target import I32, Target
@@ -20,6 +22,7 @@ vars(np).setdefault(
     "row_stack", np.vstack
 )  # NumPy 2.5 dropped this name, without which numba-cuda 0.30 does not import
 
+from cuda.bindings import driver  # noqa: E402
 from numba import cuda  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 
@@ -67,12 +70,20 @@ def cards() -> int:
     return len(cuda.gpus) if cuda.is_available() else 0
 
 
+def _checked(function: Callable[..., Any], *arguments: Any) -> Any:
+    status, *results = function(*arguments)
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise RuntimeError(f"CUDA failed in {function.__name__}: {status!r}")
+    return results[0] if results else None
+
+
 class CudaCard:
     target: Target = Simt()
 
     def __init__(self, number: int) -> None:
         name = cuda.select_device(number).name
         self.name = name.decode() if isinstance(name, bytes) else name
+        self._recorder = cuda.stream()
 
     def free_memory(self) -> int:
         cuda.current_context().deallocations.clear()  # Numba frees late
@@ -93,5 +104,17 @@ class CudaCard:
     def launching(self, launch: Launch, words: int, batches: int, flags: int, stride: int) -> Callable[[], None]:
         kernel, warps = compiler.compiled(launch, self.target, _for_card), batches * len(launch.items)
         with warnings.catch_warnings(action="ignore"):  # that a few warps do not fill the card
-            configured = kernel[-(-warps // _WARPS_PER_BLOCK), _WARPS_PER_BLOCK * self.target.width]
+            configured = kernel[-(-warps // _WARPS_PER_BLOCK), _WARPS_PER_BLOCK * self.target.width, self._recorder]
         return partial(configured, words, launch.items.start, len(launch.items), warps, flags, stride)
+
+    def together(self, launches: list[Callable[[], None]]) -> Callable[[], None]:
+        """As a CUDA graph, since one launch from Python takes as long as a kernel at 16⁴."""
+        stream = driver.CUstream(self._recorder.__cuda_stream__()[1])
+        _checked(driver.cuStreamBeginCapture, stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        in_turn(launches)
+        graph = _checked(driver.cuStreamEndCapture, stream)
+        runnable = _checked(driver.cuGraphInstantiate, graph, 0)
+        _checked(driver.cuGraphDestroy, graph)
+        replay = partial(_checked, driver.cuGraphLaunch, runnable, driver.CUstream(0))
+        weakref.finalize(replay, driver.cuGraphExecDestroy, runnable).atexit = False
+        return replay

@@ -1,14 +1,13 @@
 """A GPU: every array has a twin on the card, where it stays. All that a step brings back is its loops' flags."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from argand.compute import arguments
 from argand.compute.arrays import Array, Scope, Table
-from argand.compute.machine import Machine, in_turn
+from argand.compute.machine import Machine
 from argand.compute.plan import Launch
 from argand.compute.target import Target
 
@@ -27,6 +26,9 @@ class Card(Protocol):
 
     def launching(self, launch: Launch, words: int, batches: int, flags: int, stride: int) -> Callable[[], None]:
         """Runs the kernel on each batch whose 32-bit flag, at flags + batch · stride, is not zero."""
+
+    def together(self, launches: list[Callable[[], None]]) -> Callable[[], None]:
+        """Does them in turn."""
 
 
 def _bytes(data: np.ndarray) -> np.ndarray:
@@ -68,4 +70,4 @@ class Gpu(Machine):
             if launch.items:
                 guard = self._address(flag), flag.data.strides[0]
                 calls.append(self.card.launching(launch, self._address(words), self.batches, *guard))
-        return partial(in_turn, calls)
+        return self.card.together(calls)

@@ -123,7 +123,7 @@ class Ensemble:
 
     @cached_property
     def drift(self) -> Drift:
-        return Drift(self._field(Scope.TEAM), self.lattice.tally(Largest))
+        return Drift(self._field(Scope.TEAM), self.lattice.tally(Largest, self.u.grid.shares))
 
     @cached_property
     def replicas(self) -> Replicas:

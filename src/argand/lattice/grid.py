@@ -18,6 +18,7 @@ class Grid:
     dimensions: int
     blocks: int
     ragged: bool
+    shares: int  # into which a kernel may split a tile, a direction each: warps that run together share their cache
     volume: float
     spatial_volume: float
     duration: np.int64  # the extent in time
@@ -39,6 +40,7 @@ class Grid:
             dimensions=dimensions,
             blocks=layout.blocks,
             ragged=layout.ragged,
+            shares=dimensions if layout.target.threaded else 1,
             volume=float(layout.volume),
             spatial_volume=layout.volume / layout.shape[-1],
             duration=np.int64(layout.shape[-1]),
@@ -58,6 +60,10 @@ class Grid:
     def sites(self, tile: Value) -> Iterator[Site]:
         for cell in loop(self.tile_starts[tile], self.tile_starts[tile + 1]):
             yield Site(self, cell)
+
+    def directions(self, share: Value) -> Iterator[Value]:
+        """Those of a site's links that fall to this one of its `shares`."""
+        return loop(0, self.dimensions) if self.shares == 1 else iter([share])
 
     def line_starts(self, tile: Value) -> Iterator[Site]:
         """The tile's share of the sites at time 0."""

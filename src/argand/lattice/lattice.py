@@ -58,9 +58,11 @@ class Lattice:
     def field(self, scope: Scope, components: int, n: int, cells: int | None = None) -> Field:
         return Field(self.machine.lanes(scope, cells or self.cells.count, components, n, n, 2), components, n)
 
-    def tally(self, kind: type[T]) -> T:
+    def tally(self, kind: type[T], shares: int = 1) -> T:
         return kind(
-            self.machine.lanes(Scope.TEAM, self.cells.tiles, 2), self.machine.lanes(Scope.TEAM, 2), self.layout.blocks
+            self.machine.lanes(Scope.TEAM, self.cells.tiles * shares, 2),
+            self.machine.lanes(Scope.TEAM, 2),
+            self.layout.blocks,
         )
 
     def launch(self, kernel: Callable[Concatenate[Value, P], None], *arguments: P.args, **keywords: P.kwargs) -> Launch:
@@ -73,13 +75,14 @@ class Lattice:
             return [kernel]
         if (key := (field.components, field.n, *reads)) not in self._halos:
             self._halos[key] = Halo(self.machine, self.cells, self._peers, field, tuple(reads))
-        inner, outer = kernel.items[: self.cells.inner_tiles], kernel.items[self.cells.inner_tiles :]
+        split = len(kernel.items) // self.cells.tiles * self.cells.inner_tiles
+        inner, outer = kernel.items[:split], kernel.items[split:]
         return [*self._halos[key].around(field, [kernel.on(inner)]), kernel.on(outer)]
 
     def reduce(self, *tallies: Tally) -> Plan:
         """Joins the parts that the tiles have collected, in a fixed order, so that their totals can be asked for."""
         plan: list[Step] = []
-        count = self.cells.tiles
+        [count] = {tally.parts.data.shape[1] for tally in tallies}
         while not plan or count > 1:
             left = -(-count // _FOLD)
             plan.append(launch(fold, left, tallies, np.int64(left), np.int64(count), left == 1))

@@ -50,7 +50,8 @@ class Layout:
         shuffles = 1.3 if self.ragged else 1.02 if self.blocks > 1 else 1
         surface = 1 + 0.1 * sum(1 / extent for extent in self.largest_box)
         cache_misses = 1 + 0.04 * math.log2(max(1, cells / _CELLS_IN_CACHE))
-        work = cells * shuffles * surface * cache_misses + _COST_OF_GHOST * ghosts
+        gpu = 1.05**self.ragged * 0.93 ** self.block_shape.count(1)  # a hop that stays in its cell finds it cached
+        work = cells * (gpu if self.target.threaded else shuffles * surface * cache_misses) + _COST_OF_GHOST * ghosts
         return self.batches * work + _COST_OF_MESSAGES * (ghosts > 0)
 
     @property

@@ -8,7 +8,7 @@ from argand.compute.arrays import Scope
 from argand.compute.flow import Variable, either, loop
 from argand.compute.lanes import Value, maximum, minimum, where
 from argand.compute.matrix import Matrix
-from argand.compute.plan import Plan
+from argand.compute.plan import Plan, launch
 from argand.lattice.cells import Read
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
@@ -30,9 +30,8 @@ def action(links: np.ndarray, beta: complex) -> complex:
 
 def drift(lattice: Lattice, u: Gauge, into: Drift, beta: complex) -> Plan:
     recent = None if lattice.layout.target.threaded else lattice.field(Scope.THREAD, _planes(u), u.group.n, _REMEMBERED)
-    return lattice.with_halo(
-        u.links, reads(u.grid.dimensions), lattice.launch(_drift, u, into, -beta / (2 * u.group.n), recent)
-    )
+    kernel = launch(_drift, lattice.cells.tiles * u.grid.shares, u, into, -beta / (2 * u.group.n), recent)
+    return lattice.with_halo(u.links, reads(u.grid.dimensions), kernel)
 
 
 def measure(lattice: Lattice, u: Gauge, plaquette: Tally) -> Plan:
@@ -97,7 +96,7 @@ class _Remembered(_Plaquettes):
     def __init__(self, u: Gauge, x: Site, recent: Field, first_cell: Value) -> None:
         super().__init__(u, x)
         self._recent, self._oldest = recent, maximum(first_cell, x.cell - (_REMEMBERED - 1))
-        self._back = Variable(Matrix.identity(u.group.n), u.grid.dimensions)
+        self._back = Variable(Matrix.identity(u.group.n), u.grid.dimensions, blank=True)
         for nu in loop(0, u.grid.dimensions):
             self._back[nu] = u.inverse(u[x.down(nu), nu])
             u.links.prefetch(x.next().down(nu), nu)
@@ -122,18 +121,18 @@ class _Remembered(_Plaquettes):
         )
 
 
-def _drift(tile: Value, u: Gauge, into: Drift, coupling: complex, recent: Field | None) -> None:
-    directions = u.grid.dimensions
-    with into.adding(tile) as add:
+def _drift(item: Value, u: Gauge, into: Drift, coupling: complex, recent: Field | None) -> None:
+    tile, share, d = item // u.grid.shares, item % u.grid.shares, u.grid.dimensions
+    with into.adding(item) as add:
         for x in u.grid.sites(tile):
             f = _Remembered(u, x, recent, u.grid.tile_starts[tile]) if recent else _Plaquettes(u, x)
-            for mu in loop(0, directions):
+            for mu in u.grid.directions(share):
                 into.field.prefetch(x, mu)
                 total = Variable(Matrix.identity(u.group.n, 0.0))
-                for other in loop(0, directions - 1):
-                    nu = other + (other >= mu).to_integer()
-                    total.value += f.behind(mu, nu)
+                for k in loop(1, d):
+                    nu = (mu + k) % d if d % 2 else mu ^ k  # so that two warps are in each plane at a time
                     total.value += f.ahead(mu, nu)
+                    total.value += f.behind(mu, nu)
                 add(x, mu, total.value.traceless() * coupling)
 
 
