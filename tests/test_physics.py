@@ -59,6 +59,16 @@ def test_susceptibility_is_the_slope_of_the_plaquette():
     assert abs(found.value.imag - slope.imag) < 4 * found.error[1]
 
 
+def test_derived_quantities_of_a_free_su2_link():
+    """Under the Haar measure ⟨tr² U⟩ = 1 and ⟨tr⁴ U⟩ = 2."""
+    result = argand.run(Chain(links=1, beta=0, kappa=0, mu=0, colours=2), seed=1, time=200)
+    square = result.derive(lambda second, first: second - first**2, lambda m: m["trace1"] ** 2, "trace1")
+    for found, expected in (result.binder("trace1"), 1 / 3), (square, 1):
+        assert abs(found.value - expected) < 4 * found.error[0] < 0.05
+    with pytest.raises(KeyError, match="did you mean trace"):
+        result.derive(abs, "trace")
+
+
 def test_heavy_dense_agrees_with_reweighting():
     result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1, time=50)
     expected = {"plaquette": 0.6234, "polyakov": 0.45711, "polyakov_inverse": 0.47516, "density": 0.81389}

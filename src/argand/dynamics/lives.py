@@ -21,7 +21,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.protocol import Gauge
 
-RETIRED, LOST = 0, -1  # in place of the age, in the row at which a life ends
+_RAN_AWAY = -1  # in place of the age in a row; that of a retired replica is 0
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row has these, then the observables
 
 
@@ -77,7 +77,7 @@ def _record(_: Value, lives: Lives) -> None:
     replicas.fate.set(where(sound | ~alive, fate, where(retired, Fate.UNBORN, Fate.LOST)))
     replicas.age.set(where(sound, replicas.age.value + 1, 0.0))
     replicas.remaining.set(where(sound, lives.interval, 0.0))
-    age = where(sound | retired, replicas.age.value, LOST)
+    age = where(sound | retired, replicas.age.value, _RAN_AWAY)
     since_last = replicas.largest_drift, replicas.steps, replicas.sweeps
     row = [age, norm, *(count.value for count in since_last), *values]
     for column, value in enumerate(row):
