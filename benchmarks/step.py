@@ -20,7 +20,7 @@ def check_that_jax_does_the_same():
     ensemble = suite.started(suite.euler((8, 8, 8, 8))).own
     ensemble.creep(20)
     ensemble.lattice.machine.compile(ensemble.add_drift(ensemble.u, ensemble.drift))()
-    fields = ensemble.links(), replace(ensemble.links(), field=ensemble.drift.field)
+    fields = ensemble.configurations(), replace(ensemble.configurations(), field=ensemble.drift.field)
     links, drift = (np.moveaxis(field[:, :][0], 0, -1).reshape(4, 3, 3, 8, 8, 8, 8) for field in fields)
     np.testing.assert_allclose(jax_step.drift(links, 6 + 0.01j), drift, atol=1e-12)
 

@@ -9,7 +9,6 @@ from argand.compute.simd import Simd
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
 from argand.lattice.lattice import Lattice
-from argand.lattice.layout import Layout
 
 ALL = slice(None), slice(None)
 
@@ -48,25 +47,23 @@ def norm(links):
 def ensemble(model, links=None, threads=1, cuts=None, width=8, card=None, **keys):
     keys = {"replicas": 1 if links is None else len(links), "seed": 1, "step": 0.01, "measure_every": 0.05} | keys
     process = Process(model=model, **keys)
-    layout = Layout.best(model.shape, process.replicas, card.target if card else Simd.native())
+    layout = process.layout(card.target if card else Simd.native(), process.replicas)
     if cuts:
         layout = replace(layout, cuts=cuts, target=card.target if card else Simd(width))
-    made = Ensemble(process, Lattice(layout, threads, card))
+    made = Ensemble(process, Lattice(layout, threads, card, hosted=model.hosted))
     made.start()
     if links is not None:
-        made.links()[ALL] = links.reshape(made.links().shape)
+        made.configurations()[ALL] = links.reshape(made.configurations().shape)
         made.restore({})
     return made
 
 
 def links_of(made):
-    return made.links()[ALL].reshape(made.process.replicas, *made.process.model.shape, *made.links().shape[2:])
+    return made.configurations()[ALL].reshape(made.process.replicas, *made.process.model.shape, *made.configurations().shape[2:])
 
 
 def drift_of(made):
-    """Of an ensemble of one batch."""
-    made.lattice.machine.compile(made.add_drift(made.u, made.drift))()
-    return replace(made.links(), field=made.drift.field)[ALL].reshape(links_of(made).shape)
+    return made.drifts()[ALL].reshape(links_of(made).shape)
 
 
 def measured(made):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from argand.job import runfile
-from argand.job.settings import OPTIONAL_TABLES, Settings
+from argand.job.settings import Settings
+from argand.job.tables import OPTIONAL_TABLES
 from argand.models import KINDS
 
 ROOT = Path(__file__).parents[1]

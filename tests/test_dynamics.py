@@ -127,7 +127,7 @@ def test_cooling_never_raises_the_norm_nor_changes_an_observable(model, seed, ph
     assert np.diff(norms).max() < 1e-13
     assert norms[1] < norms[0]
     before, after = measured(ensemble(model, links)), measured(made)
-    for name in model.observables:
+    for name in model.observed:
         np.testing.assert_allclose(after[name], before[name], rtol=1e-7, atol=1e-7)
 
 

@@ -20,7 +20,7 @@ GOOD = examples.text("heavy-dense")
 
 
 def read(text=GOOD, *assignments):
-    return Settings.read(runfile.changed(runfile.parse(text, "run.toml"), runfile.from_assignments(assignments)))
+    return Settings.read(runfile.with_keywords(runfile.parse(text, "run.toml"), runfile.from_assignments(assignments)))
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def read(text=GOOD, *assignments):
         ("langevn.time=3", "unknown table [langevn]: did you mean langevin?"),
         ("langevin.scheme=heun", "langevin.scheme = 'heun': not known: the choices are second-order, euler"),
         ("model.beta=nan", "model.beta = nan: must be a finite number"),
-        ("model.beta='1/0'", "model.beta = '1/0': has no value"),
+        ("model.beta='1/0'", "this has no value: it divides by zero"),
         ("model.beta='__import__(\"os\")'", "is not a complex number"),
         ("model.beta='9^9^9^9'", "model.beta"),
         ("model.beta=true", "model.beta = True: must be a number"),

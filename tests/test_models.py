@@ -55,7 +55,7 @@ def test_gauge_transformations_change_no_observable_and_turn_the_drift(model):
     np.testing.assert_allclose(drift_of(after), turned, atol=1e-8)
     assert np.exp(model.action(transformed(links, g)[0]) - model.action(links[0])) == pytest.approx(1)
     first, second = measured(before), measured(after)
-    for name in model.observables:
+    for name in model.observed:
         np.testing.assert_allclose(second[name], first[name], atol=1e-10)
 
 
@@ -78,7 +78,7 @@ def test_observables_are_what_their_names_say(model):
     if model.kind == "heavy-dense":  # the action leaves out det(C) where C > 1
         expected["density"] = slope("mu") + 2 * model.flavours * n * (2 * model.kappa * np.exp(model.mu.real) > 1)
     row = measured(ensemble(model, links))
-    for name in "norm", *model.observables:
+    for name in "norm", *model.observed:
         assert row[name][0] == pytest.approx(expected[name], abs=1e-7), name
 
 

@@ -6,17 +6,23 @@ from argand.job.api import convert, measure, report, resume, run, scan
 from argand.job.configurations import Measurement
 from argand.job.result import Result
 from argand.job.scan_result import Scan
-from argand.models import Chain, HeavyDense, YangMills
+from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Vector, YangMills
+from argand.models.custom import OwnModel
 from argand.version import __version__
 
 __all__ = [
+    "BoseGas",
     "Chain",
     "Estimate",
+    "Field",
+    "Formula",
     "HeavyDense",
     "InputError",
     "Measurement",
+    "OwnModel",
     "Result",
     "Scan",
+    "Vector",
     "YangMills",
     "__version__",
     "convert",

@@ -1,5 +1,10 @@
 """The errors that users see."""
 
+import difflib
+from collections.abc import Collection
+
+_MOST_CHOICES = 24
+
 
 class InputError(ValueError):
     """What was asked cannot be done as written. The message names the cause; the command exits with status 2."""
@@ -7,3 +12,11 @@ class InputError(ValueError):
 
 class DamagedFile(InputError):
     """A stored file fails its checksums, is cut short, or is missing."""
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    """What to say after naming something unknown."""
+    by_case = {choice.lower(): choice for choice in known}
+    if close := difflib.get_close_matches(str(name).lower()[:100], by_case, 1):
+        return f"did you mean {by_case[close[0]]}?"
+    return f"the choices are {', '.join(list(known)[:_MOST_CHOICES])}" + ", …" * (len(known) > _MOST_CHOICES)

@@ -64,7 +64,7 @@ def euler(shape: tuple[int, ...], replicas: int = 1) -> Process:
 
 
 def _links(process: Process) -> int:
-    return process.replicas * process.model.link_count
+    return process.replicas * process.model.size
 
 
 def started(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None) -> Spread:

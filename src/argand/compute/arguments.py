@@ -17,16 +17,16 @@ from argand.compute.lanes import Value, builder, target
 from argand.compute.target import F64, I32, I64
 
 
-def _replaced(argument: Any, change: Callable[[Any], Any]) -> Any:
-    """The argument with everything in it that travels changed."""
-    if isinstance(argument, Array | float | complex | np.integer):
+def replaced(argument: Any, change: Callable[[Any], Any], kinds: Any = Array | float | complex | np.integer) -> Any:
+    """The argument with everything in it of these kinds changed; by default, with everything that travels."""
+    if isinstance(argument, kinds):
         return change(argument)
     if isinstance(argument, tuple):
-        return tuple(_replaced(member, change) for member in argument)
+        return tuple(replaced(member, change, kinds) for member in argument)
     if dataclasses.is_dataclass(argument) and not isinstance(argument, type):
         copy = object.__new__(type(argument))  # past __init__, whose checks are for the host's numbers
         for field in dataclasses.fields(argument):
-            object.__setattr__(copy, field.name, _replaced(getattr(argument, field.name), change))
+            object.__setattr__(copy, field.name, replaced(getattr(argument, field.name), change, kinds))
         return copy
     return argument
 
@@ -39,12 +39,12 @@ def signature(arguments: tuple[Any, ...]) -> str:
             return f"{type(leaf).__name__}({leaf.data.dtype}, {leaf.scope.name})"
         return "float" if isinstance(leaf, float) else "complex" if isinstance(leaf, complex) else "integer"
 
-    return repr(_replaced(arguments, kind))
+    return repr(replaced(arguments, kind))
 
 
 def hollow(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """With empty arrays: enough to compile with, and a compiled kernel then keeps no lattice alive."""
-    return _replaced(arguments, lambda x: type(x)(np.empty(0, x.data.dtype), x.scope) if isinstance(x, Array) else x)
+    return replaced(arguments, lambda x: type(x)(np.empty(0, x.data.dtype), x.scope) if isinstance(x, Array) else x)
 
 
 def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.ndarray:
@@ -56,7 +56,7 @@ def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.nd
         else:
             words.extend(np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64))
 
-    _replaced(arguments, pack)
+    replaced(arguments, pack)
     return np.array(words, np.int64)
 
 
@@ -74,4 +74,4 @@ def unpacked(arguments: tuple[Any, ...], start: Value, copies: list[Value]) -> t
             return Complex(next(words).bits(), next(words).bits())
         return next(words).bits() if isinstance(leaf, float) else next(words)
 
-    return _replaced(arguments, unpack)
+    return replaced(arguments, unpack)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
+from argand.compute.complex import Complex
 from argand.compute.lanes import Index, Real, Value, builder, in_lanes, target, uniform
 from argand.compute.target import F64
 
@@ -50,7 +51,16 @@ class Array:
 
 
 class Table(Array):
-    """Unsigned 32-bit integers, each the same for all lanes."""
+    """Unsigned 32-bit integers or doubles, each the same for all lanes. Kernels write only integers."""
+
+    @classmethod
+    def of(cls, values: ArrayLike, dtype: DTypeLike) -> Table:
+        """For kernels to read. A complex number is two doubles."""
+        flat = np.append(np.ravel(values), 0).astype(dtype)  # never empty
+        return cls((flat.view(float) if dtype is complex else flat)[None], Scope.SHARED)
+
+    def complex(self, index: Index) -> Complex:
+        return Complex(self[2 * index], self[2 * index + 1])
 
     def __getitem__(self, index: Index) -> Value:
         return _number(builder().load(self._at(index)))

@@ -99,6 +99,9 @@ class Value:
         convert = builder().fptosi if self.kind == F64 else builder().zext
         return Value(convert(self.code, self._shaped(I64)))
 
+    def to_double(self) -> Value:
+        return Value(builder().sitofp(self.code, self._shaped(F64)))
+
     def any(self) -> Value:
         """Whether this is true in any lane."""
         return Value(target().any(builder(), self.code))

@@ -7,16 +7,15 @@ layout, thread count or restart changes a number. A uniform has 32 bits, which e
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import reduce
 
 import numpy as np
 
-from argand.compute.lanes import Index, Value, sqrt
+from argand.compute.elementary import ONE, bits, log_of_positive, polynomial
+from argand.compute.lanes import Index, Value, sqrt, uniform
 
 MOST_REPLICAS = 2**20
 _WORD = 0xFFFFFFFF
-_ONE = 0x3FF0000000000000  # the bits of 1.0
-_bits, _sqrt = np.frompyfunc(Value.bits, 1, 1), np.frompyfunc(sqrt, 1, 1)
+_sqrt = np.frompyfunc(sqrt, 1, 1)
 
 
 class Stream(IntEnum):
@@ -24,6 +23,7 @@ class Stream(IntEnum):
 
     DYNAMICS = 0
     START = 1
+    AREAS = 2
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Noise:
 
     def normals(self, site: Value, direction: Index, count: int) -> list[Value]:
         """Unit normals. Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
-        places = np.array([direction * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object)
+        places = np.array([uniform(direction) * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object)
         counter = (np.full(len(places), word) for word in (site, self.step, self.step >> 32 << 20 | self.replica))
         words = np.stack(philox([places, *counter], self.seed), axis=1)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
-        radius = _sqrt(-2 * _log(first))
+        radius = _sqrt(-2 * log_of_positive(first, terms=8))  # to 1e-13
         return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])
 
 
@@ -57,27 +57,14 @@ def philox(counter: list[np.ndarray], key: Value) -> list[np.ndarray]:
 
 def _uniform(word: np.ndarray) -> np.ndarray:
     """(word + ½) / 2³², which lies strictly between 0 and 1."""
-    return _bits(word << 20 | _ONE) - (1 - 2.0**-33)
-
-
-def _log(x: np.ndarray) -> np.ndarray:
-    """For 0 < x < 1, to 1e-13: x = 2ᵉ m with m within √2 of 1, and log m = 2 artanh((m − 1) / (m + 1))."""
-    biased = (_bits(x) + (_ONE - 0x3FE6A09E667F3BCD)) >> 52
-    m = _bits(_bits(x) - (biased << 52) + _ONE)
-    exponent = _bits(biased | 0x4330000000000000) - (2.0**52 + 1023)
-    s = (m - 1) / (m + 1)
-    return s * _polynomial(s * s, [2 / k for k in range(1, 17, 2)]) + exponent * math.log(2)
+    return bits(word << 20 | ONE) - (1 - 2.0**-33)
 
 
 def _turn(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """cos and sin of 2π(u − ½), to 1e-13: their series at a quarter of the angle, doubled twice."""
     x = (u - 0.5) * (math.pi / 2)
-    cos = _polynomial(x * x, [(-1) ** k / math.factorial(2 * k) for k in range(8)])
-    sin = x * _polynomial(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
+    cos = polynomial(x * x, [(-1) ** k / math.factorial(2 * k) for k in range(8)])
+    sin = x * polynomial(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
     for _ in range(2):
         cos, sin = cos * cos - sin * sin, (cos + cos) * sin
     return cos, sin
-
-
-def _polynomial(x: np.ndarray, coefficients: list[float]) -> np.ndarray:
-    return reduce(lambda total, coefficient: total * x + coefficient, coefficients[-2::-1], np.array(coefficients[-1]))

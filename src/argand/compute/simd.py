@@ -30,6 +30,9 @@ class Simd(Target):
             return cls(int(chosen))
         return cls(8 if _has("avx512f") else 4 if _has("avx2") else 2)
 
+    def interleaved(self, most_lanes: int) -> "Simd":
+        return Simd(self.width * max(n for n in (1, 2, 4) if n == 1 or n * self.width <= most_lanes))
+
     def lanes(self, kind: ir.Type) -> ir.Type:
         return ir.VectorType(kind, self.width)
 

@@ -25,6 +25,10 @@ class Target(ABC):
     threaded: ClassVar[bool] = False
     address_space: ClassVar[int] = 0
 
+    def interleaved(self, most_lanes: int) -> "Target":
+        """With several registers to a value, if that hides the latency of a short chain of arithmetic."""
+        return self
+
     @abstractmethod
     def lanes(self, kind: ir.Type) -> ir.Type:
         """The type of a number that differs from lane to lane."""

@@ -11,18 +11,14 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
-SLOWDOWN, GRACE = 100, 1000  # a replica is stuck after SLOWDOWN times its steps between measurements, and GRACE more
-
 
 @dataclass(frozen=True)
 class Control:
     replicas: Replicas
     largest_drift: Largest
     step: float
-    threshold: (
-        float  # the drift above which the step shrinks; it does not depend on `step`, so all steps scale with that
-    )
-    interval: float  # between measurements
+    threshold: float  # of the drift, above which the step shrinks; all steps thus scale with `step`
+    most_steps: float  # to reach the next measurement, after which a replica is stuck
     allowance: Table  # steps until the host wants to be back
     underway: Table
 
@@ -51,7 +47,7 @@ def _count(item: Value, control: Control) -> None:
     for count in replicas.steps, replicas.counter:
         count.set(count.value + where(underway, 1.0, 0.0))
     remaining = replicas.remaining.value - replicas.step.value
-    stuck = (remaining > 0) & (replicas.steps.value > SLOWDOWN * control.interval / control.step + GRACE)
+    stuck = (remaining > 0) & (replicas.steps.value > control.most_steps)
     replicas.remaining.set(where(stuck, 0.0, remaining))
     replicas.fate.set(where(stuck, Fate.STUCK, replicas.fate.value))
     control.allowance[0] -= 1

@@ -5,14 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from argand.dynamics import pilot
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
-from argand.models import LinkModel
+from argand.models import LinkModel, Model
 
-_STEP_BIAS = 0.16**2  # (step × stiffness) ^ order
+LATTICE_TIME = 100.0
+_STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
+_STEPS = (1, 2, 2.5, 4, 5)
 _LONGEST_INTERVAL = 0.05
 _FEW_LINKS = 128
+_ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 400, 2.5, 1.5
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
 _PILOT_LINKS, _PILOT_ROWS, _PILOT_STEPS_PER_ROW = 1024, 20, 10
 
@@ -22,37 +26,59 @@ def _round_down(x: float, digits: tuple[float, ...]) -> float:
     return max(value for digit in digits if (value := float(f"{digit}e{exponent}")) <= x * (1 + 1e-8))
 
 
-def replicas(model: LinkModel) -> int:
+def is_lattice(model: Model) -> bool:
+    """Whether Langevin time has its usual scale. If not, a pilot run finds it."""
+    return isinstance(model, LinkModel) or len(model.shape) > 1
+
+
+def replicas(model: Model) -> int:
     """Many where they are cheap; few where each costs a long thermalisation."""
-    links = model.link_count
-    return 32 if links <= _FEW_LINKS else 8 if links <= 2**14 else 4 if links <= 2**16 else 2 if links <= 2**19 else 1
+    by_size = {_FEW_LINKS: 32, 2**14: 8, 2**16: 4, 2**19: 2, math.inf: 1}
+    if not is_lattice(model):
+        by_size = {2: 1024, 4: 512, 16: 256, 128: 64, 1024: 32, math.inf: 8}
+    return next(count for size, count in by_size.items() if model.size <= size)
 
 
 def step(model: LinkModel, scheme: str) -> float:
     """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
     size = _STEP_BIAS ** (1 / SCHEMES[scheme].order) / (model.stiffness + model.colours)
-    return _round_down(size / 2 if model.link_count <= _FEW_LINKS else size, (1, 2, 2.5, 4, 5))
+    return _round_down(size / 2 if model.size <= _FEW_LINKS else size, _STEPS)
 
 
-def interval(step: float) -> float:
+def interval(step: float, longest: float = _LONGEST_INTERVAL) -> float:
     """A round number of steps between measurements."""
-    return float(f"{step * _round_down(max(1, _LONGEST_INTERVAL / step), (1, 2, 5)):.15g}")
+    return float(f"{step * _round_down(max(1, longest / step), (1, 2, 5)):.15g}")
+
+
+def in_flat_space(process: Process, given_step: float | None) -> dict[str, float]:
+    """Keys of [langevin], from a pilot run. The process's own step and interval do not matter."""
+    lattice = is_lattice(process.model)
+    found = pilot.scales(replace(process, model=process.model.miniature()), longest=not lattice)
+    bias = _STEP_BIAS if lattice else _FLAT_STEP_BIAS
+    size = given_step or _round_down(bias ** (1 / SCHEMES[process.scheme].order) / found.stiffness, _STEPS)
+    return {
+        "step": size,
+        "measure_every": interval(size) if lattice else interval(size, 0.6 * found.memory),
+        "time": _round_down(_ROWS * 0.5 * found.memory, (1, 2, 4, 5)),
+        "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
+        "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.start == "hot" else 0.0,
+    }
 
 
 def limit(process: Process) -> float:
-    """The norm at which a replica is retired: well above the level that a short, small, cold pilot run settles at.
+    """The norm at which links are retired: well above the level that a short, small, cold pilot run settles at.
 
     That level is the response to the imaginary part of the drift, before any instability has had time to grow.
     On a small lattice one link's excursion moves the mean, so the limit is higher there.
     """
-    if process.sweeps == 0 or process.group.unitary:
-        return math.inf
     model = process.model.miniature()
-    size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.link_count))
+    if not (isinstance(model, LinkModel) and process.cooled):
+        return math.inf
+    size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.size))
     trial = replace(process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True)
-    pilot = Ensemble(replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf))
-    pilot.start()
-    rows = pilot.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]
+    ensemble = Ensemble(replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf))
+    ensemble.start()
+    rows = ensemble.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]
     level = float(np.median(np.where(rows["age"] > 0, rows["norm"], math.inf)))
-    wanted = max(_LOWEST_LIMIT, _LOWEST_TOTAL / process.model.link_count, _HEADROOM * level)
+    wanted = max(_LOWEST_LIMIT, _LOWEST_TOTAL / process.model.size, _HEADROOM * level)
     return float(f"{min(wanted, replace(process, limit=math.inf).runaway):.1g}")

@@ -2,57 +2,72 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from argand.compute.arrays import Scope
+from argand.compute.fusion import fused
 from argand.compute.plan import Plan, While
 from argand.compute.simd import Simd
 from argand.dynamics.control import Control
-from argand.dynamics.cooling import cool, measure_norm
-from argand.dynamics.lives import Lives
+from argand.dynamics.cooling import cool
+from argand.dynamics.flat_space import FlatSpace
+from argand.dynamics.group_space import GroupSpace
+from argand.dynamics.lives import HUGE, RAN_AWAY, Lives
 from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate, Replicas
-from argand.dynamics.schemes import SCHEMES, Mover
-from argand.dynamics.stabilisation import stabilise
+from argand.dynamics.schemes import SCHEMES
 from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
-from argand.lattice.layout import Layout
-from argand.lattice.tally import Largest, Tally
-from argand.models.protocol import Drift, Gauge
+from argand.lattice.tally import Tally
+from argand.models import LinkModel
+from argand.models.observables import DIAGNOSTICS
 
 _ROW_BUFFER = 2**21  # bytes
 _UNLIMITED = 2**32 - 1
+
+
+def filled(rows: np.ndarray, observables: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A replica of which one is not finite has run away."""
+    for name, values in observables.items():
+        rows[name] = values
+        if not (sound := abs(values.real) + abs(values.imag) < HUGE).all():
+            rows["age"][~sound & (rows["age"] > 0)], rows[name][~sound] = RAN_AWAY, 0
+    return rows
 
 
 class Ensemble:
     """The lattice's replicas are those of the process from `first` on. Nothing is allocated until it is needed."""
 
     def __init__(self, process: Process, lattice: Lattice | None = None, first: int = 0) -> None:
-        self.process = process
-        self.lattice = lattice or Lattice(Layout.best(process.model.shape, process.replicas, Simd.native()))
+        self.process, model = process, process.model
+        self.lattice = lattice or Lattice(process.layout(Simd.native(), process.replicas), hosted=model.hosted)
+        self.space = (GroupSpace if isinstance(model, LinkModel) else FlatSpace)(process, self.lattice)
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
-        self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * process.row.itemsize))
+        self._entries = max(1, sum(model.sums.values()))
+        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * self._entries)
+        self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
     def _bytes(self, fields: int) -> int:
         """Of so many fields of one batch, and the tables."""
-        layout, n = self.layout, self.process.model.colours
-        return layout.most_cells * layout.width * (len(layout.shape) * (fields * 16 * n * n + 16) + 16)
+        layout, numbers = self.layout, math.prod(self.process.model.site_shape)
+        return layout.most_cells * layout.width * 16 * (fields * numbers + len(layout.shape) + 1)
 
     @property
-    def link_bytes(self) -> int:
-        return self._bytes(self.layout.batches)
+    def host_bytes(self) -> int:
+        """What the host needs if a GPU does the work."""
+        return self._bytes(self.layout.batches) + 4 * self.layout.replicas * self.process.row.itemsize
 
     @property
     def bytes_needed(self) -> int:
-        return self._bytes(
-            self.layout.batches + self.lattice.most_workspaces * (1 + SCHEMES[self.process.scheme].fields)
-        )
+        fields = 1 + self.space.fields + SCHEMES[self.process.scheme].fields
+        return self.host_bytes + self._bytes(self.lattice.most_workspaces * fields) - self._bytes(0)
 
     def compile(self) -> None:
         _ = self._advance, self._creep
@@ -83,14 +98,28 @@ class Ensemble:
         machine.fill(self.lives.rows_left, rows)
         program()
         columns = machine.fetch(self.lives.rows)[batch, :rows, :, lane].swapaxes(0, 1)
-        return np.ascontiguousarray(columns).view(self.process.row)[..., 0]
+        found = np.zeros(columns.shape[:2], self.process.row)
+        for k, name in enumerate(DIAGNOSTICS):
+            found[name] = columns[..., k]
+        return filled(
+            found, self.process.model.observe(np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex))
+        )
 
     # The state, in a form that no layout changes
 
-    def links(self) -> SiteOrder:
+    def configurations(self) -> SiteOrder:
         """As they are now. What is written there counts after `restore`."""
-        self.lattice.machine.fetch(self.u.links.array)
-        return SiteOrder(self.u.links, self.lattice.cells, self.held, self.process.replicas)
+        return self._in_site_order(self.space.field)
+
+    def drifts(self) -> SiteOrder:
+        """At those configurations."""
+        program, kept = self._drifting
+        program()
+        return self._in_site_order(kept)
+
+    def _in_site_order(self, field: Field) -> SiteOrder:
+        self.lattice.machine.fetch(field.array)
+        return SiteOrder(field, self.lattice.cells, self.held, self.process.replicas)
 
     def clocks(self) -> dict[str, np.ndarray]:
         fetch = self.lattice.machine.fetch
@@ -103,84 +132,68 @@ class Ensemble:
             data = machine.fetch(array := getattr(self.replicas, name))
             data[batch[:, None], lane[:, None] + np.arange(self.layout.blocks)] = values[self.held, None]
             machine.send(array)
-        machine.send(self.u.links.array)
+        machine.send(self.space.field.array)
 
     def start(self) -> None:
-        """Cold, or hot if the process says so. A replica that is replaced later always starts cold."""
         count = self.process.replicas
         self.restore({"number": np.arange(count), "fate": np.full(count, Fate.UNBORN)})
         self.lattice.machine.fill(self.lives.unborn, 1)
-        self.lattice.machine.compile(self.starts(hot=self.process.start == "hot"))()
+        self.lattice.machine.compile(self.lives.starts(self.space.start(first=True)))()
 
     # The parts
 
-    def _field(self, scope: Scope) -> Field:
-        return self.lattice.field(scope, len(self.layout.shape), self.process.model.colours)
-
-    @cached_property
-    def u(self) -> Gauge:
-        return Gauge(self.lattice.grid, self.process.group, self._field(Scope.BATCH))
-
-    @cached_property
-    def drift(self) -> Drift:
-        return Drift(self._field(Scope.TEAM), self.lattice.tally(Largest, self.u.grid.shares))
-
-    @cached_property
+    @property
     def replicas(self) -> Replicas:
-        return Replicas.on(self.lattice.machine)
+        return self.space.replicas
 
     @cached_property
     def control(self) -> Control:
         process, counter = self.process, self.lattice.machine.counter
-        sizes = process.step, process.threshold, process.measure_every
-        return Control(self.replicas, self.drift.largest, *sizes, counter(), counter())
+        sizes = process.step, process.threshold, process.most_steps
+        return Control(self.replicas, self.space.drift.largest, *sizes, counter(), counter())
 
     @cached_property
     def lives(self) -> Lives:
         process, machine = self.process, self.lattice.machine
-        norm, *observables = (self.lattice.tally(Tally) for _ in range(1 + len(process.model.observables)))
-        rows = machine.lanes(Scope.BATCH, self.most_rows, process.row.itemsize // 8)
-        sizes = process.measure_every, process.limit, process.runaway
-        counters = machine.counter(), machine.counter(), machine.counter()
-        return Lives(self.replicas, *sizes, norm, tuple(observables), rows, *counters)
+        tallies = self.lattice.tally(Tally), self.lattice.tally(Tally, self._entries)
+        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * self._entries)
+        sizes = process.measure_every, process.limit, process.runaway, float(process.counter_unit)
+        return Lives(self.replicas, *sizes, *tallies, rows, machine.counter(), machine.counter(), machine.counter())
 
     # The plans
 
-    def add_drift(self, u: Gauge, drift: Drift) -> Plan:
-        if not self.process.stabilisation or u.group.unitary:
-            return self.process.model.drift(self.lattice, u, drift)
-        stabilisation = self.lattice.launch(stabilise, u, drift, self.process.stabilisation)
-        return [stabilisation, *self.process.model.drift(self.lattice, u, drift.after())]
-
     def cooling(self) -> Plan:
-        if self.process.sweeps == 0 or self.u.group.unitary:
-            return []
-        return cool(self.lattice, self.u, self.drift.field, self.replicas, self.process.sweeps)
+        return cool(self.lattice, self.replicas, self.process.sweeps, self.space.sweep) if self.process.cooled else []
 
     @property
     def _measurement(self) -> Plan:
-        u, lives, model = self.u, self.lives, self.process.model
-        observables = model.measure(self.lattice, u, dict(zip(model.observables, lives.observables, strict=True)))
-        return [self.lattice.launch(measure_norm, u, lives.norm), *observables, *lives.record(self.lattice)]
-
-    def starts(self, hot: bool = False) -> Plan:
-        return self.lives.starts(self.lattice, self.u, np.int64(self.process.seed), hot)
+        space, lives = self.space, self.lives
+        sums = self.process.model.measure(self.lattice, space.at(space.field), lives.sums)
+        return [space.measure_norm(lives.norm), *sums, *lives.record(self.lattice)]
 
     @cached_property
     def steps(self) -> Plan:
         """As many as reach the next measurement."""
-        process, scheme = self.process, SCHEMES[self.process.scheme]
-        noise = np.int64(process.seed), Mover.sizes(process.imaginary_noise)
-        spare = [self._field(Scope.TEAM) for _ in range(scheme.fields)]
-        move = scheme.step(Mover(self.lattice, self.u, self.drift, self.replicas, *noise), self.add_drift, spare)
-        return self.control.until_measurement(
-            self.lattice, self.add_drift(self.u, self.drift), [*move, *self.cooling()]
-        )
+        space, scheme = self.space, SCHEMES[self.process.scheme]
+        move = [*space.draw(scheme.order), *scheme.step(space), *self.cooling()]
+        plan = self.control.until_measurement(self.lattice, space.add_drift(space.field, space.drift), move)
+        whole = self.process.is_short or (self.layout.target.threaded and self.layout.volume == 1)
+        return [fused(plan, self.layout.width)] if whole and not self.process.model.hosted else plan
 
     @cached_property
     def plan(self) -> Plan:
         """The whole process."""
-        return [While(self.lives.rows_left, [*self.steps, *self._measurement, *self.starts()])]
+        return [
+            While(
+                self.lives.rows_left,
+                [*self.steps, *self._measurement, *self.lives.starts(self.space.start(first=False))],
+            )
+        ]
+
+    @cached_property
+    def _drifting(self) -> tuple[Callable[[], None], Field]:
+        drift = replace(self.space.drift, field=self.space.new_field(Scope.BATCH))
+        return self.lattice.machine.compile(self.space.add_drift(self.space.field, drift)), drift.field
 
     @cached_property
     def _creep(self) -> Callable[[], None]:

@@ -2,52 +2,114 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from argand.compute.group import Group
-from argand.dynamics.lives import DIAGNOSTICS
-from argand.models.protocol import LinkModel
+from argand.compute.target import Target
+from argand.dynamics.kernels import Given
+from argand.dynamics.kicks import PER_COUNTER
+from argand.lattice.layout import Layout
+from argand.models import FlatModel, LinkModel, Model
+from argand.models.observables import DIAGNOSTICS
+
+_SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
+_GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
+_SHORT_CODE, _FEW_VARIABLES = 400, 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Process:
     """All that decides the trajectory. The run file's keys of these names say what they mean."""
 
-    model: LinkModel
+    model: Model
     replicas: int
     seed: int
     step: float
     measure_every: float
     scheme: str = "second-order"
     adaptive: bool = True
+    drift_threshold: float | None = None
     imaginary_noise: float = 0.0
-    start: str = "cold"
+    kernel: Given = 1
+    start: str | tuple[complex, ...] = "cold"
+    spread: float = 0.0
     sweeps: int | None = None
     limit: float = math.inf
     stabilisation: float = 0.0
 
     @property
     def starts_from_file(self) -> bool:
-        return self.start not in ("cold", "hot")
+        return isinstance(self.start, str) and self.start not in ("cold", "hot")
+
+    @property
+    def lives_start_alike(self) -> bool:
+        """Whether a replacement starts as the first replicas do."""
+        return self.start == "cold" if isinstance(self.model, LinkModel) else not self.starts_from_file
+
+    @property
+    def unitary(self) -> bool:
+        """Links under a real process are held on SU(N), where rounding errors cannot grow into imaginary parts."""
+        return isinstance(self.model, LinkModel) and self.model.is_real and not self.imaginary_noise
 
     @property
     def group(self) -> Group:
-        """A real process is held on SU(N), where rounding errors cannot grow into imaginary parts."""
-        return Group(self.model.colours, unitary=self.model.is_real and not self.imaginary_noise)
+        return Group(self.model.site_shape[-1], self.unitary)
+
+    @property
+    def cooled(self) -> bool:
+        return self.model.has_symmetry and self.sweeps != 0 and not self.unitary
+
+    @property
+    def noise_sizes(self) -> tuple[complex, ...]:
+        """√(2 N_R), and i √(2 N_I) if there is imaginary noise."""
+        real = math.sqrt(2 * (1 + self.imaginary_noise))
+        return (real, 1j * math.sqrt(2 * self.imaginary_noise)) if self.imaginary_noise else (real,)
 
     @property
     def threshold(self) -> float:
-        """Several times the typical drift, whose square is the trace of the Hessian on one link."""
-        n = self.model.colours
-        return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n)) if self.adaptive else math.inf
+        """For links, several times the typical drift, whose square is the trace of the Hessian on one link."""
+        if self.adaptive and not self.drift_threshold and isinstance(self.model, LinkModel):
+            n = self.model.colours
+            return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n))
+        return (self.adaptive and self.drift_threshold) or math.inf
+
+    @property
+    def most_steps(self) -> float:
+        """To reach the next measurement. A few variables can afford to come back from far away."""
+        small = isinstance(self.model, FlatModel) and self.model.size <= _SMALL
+        return _SLOWDOWN * self.measure_every / self.step + (_GRACE_IF_SMALL if small else _GRACE)
+
+    @property
+    def counter_unit(self) -> int:
+        """Each measurement rounds the noise's counter up to this, so that replicas which share lanes draw together."""
+        return PER_COUNTER if isinstance(self.model, FlatModel) else 1
 
     @property
     def runaway(self) -> float:
         """A lost lattice does not overflow, but crawls on at a norm near 3. Among few links, one lifts the mean."""
-        return self.limit if self.limit < math.inf else max(1.0, 100 / self.model.link_count)
+        if self.limit < math.inf or isinstance(self.model, FlatModel):
+            return self.limit
+        return max(1.0, 100 / self.model.size)
 
     @property
+    def is_short(self) -> bool:
+        """Whether a step is so little work that it is best compiled whole."""
+        model = self.model
+        return (
+            isinstance(model, FlatModel)
+            and model.shape == (1,)
+            and model.size <= _FEW_VARIABLES
+            and model.instructions <= _SHORT_CODE
+        )
+
+    def layout(self, target: Target, replicas: int, ranks: int = 1) -> Layout:
+        """Ghosts are one site deep, so a model that reads farther is not cut across ranks."""
+        target = target.interleaved(self.replicas // (2 * self.model.size)) if self.is_short else target
+        return Layout.best(self.model.shape, replicas, target, ranks if self.model.reach <= 1 else 1)
+
+    @cached_property
     def row(self) -> np.dtype:
         """One measurement of one replica."""
-        return np.dtype([(name, float) for name in DIAGNOSTICS] + [(name, complex) for name in self.model.observables])
+        return np.dtype([(name, float) for name in DIAGNOSTICS] + [(name, complex) for name in self.model.observed])

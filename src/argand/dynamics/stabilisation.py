@@ -3,7 +3,8 @@
 from argand.compute.flow import Variable, loop
 from argand.compute.lanes import Value
 from argand.compute.matrix import Matrix
-from argand.models.protocol import Drift, Gauge
+from argand.models.gauge import Gauge
+from argand.models.protocol import Drift
 
 
 def stabilise(tile: Value, u: Gauge, into: Drift, strength: float) -> None:

@@ -17,13 +17,14 @@ from argand.job.settings import Settings
 from argand.job.stopping import stoppable
 from argand.job.world import World, launched
 from argand.keys.readers import extents
-from argand.models import LinkModel
+from argand.models import Model
+from argand.models.custom import OwnModel
 from argand.storage.configurations import opened
 from argand.storage.configurations.common import Stored
 from argand.storage.directory import SCAN_FILE
 
 Place: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Place | LinkModel | Mapping[str, Any]
+Source: TypeAlias = Place | Model | OwnModel | Mapping[str, Any]
 T = TypeVar("T")
 
 
@@ -109,10 +110,11 @@ def _as_job(work: Callable[[Job], T], threads: int | None, device: str, progress
 
 
 def _tables(source: Source, keys: Mapping[str, Any]) -> runfile.Tables:
-    if isinstance(source, LinkModel):
-        source = {"model": source.written()}
-    tables = runfile.checked(source) if isinstance(source, Mapping) else runfile.load(Path(source))
-    return runfile.changed(tables, runfile.from_keywords(keys))
+    if isinstance(source, str | os.PathLike):
+        tables = runfile.load(Path(source))
+    else:
+        tables = runfile.checked(source) if isinstance(source, Mapping) else runfile.of_model(source)
+    return runfile.with_keywords(tables, keys)
 
 
 def _opened(path: Place, lattice: Sequence[int] | None, colours: int | None) -> Stored:

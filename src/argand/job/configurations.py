@@ -45,6 +45,8 @@ def _measured(world: World, stored: Stored, replica: int) -> tuple[Measurement, 
     """Also verifies all that the file says of itself."""
     if not 0 <= replica < stored.replicas:
         raise InputError(f"{stored.path} has no replica {replica}: it holds {stored.replicas}, counted from 0")
+    if not stored.colours:
+        raise InputError(f"{stored.path} holds the variables of a formula or a field, and no gauge field")
     beta, n = 0 if stored.is_unitary(replica) else 1j, stored.colours  # it only says which group the links are in
     model: LinkModel
     if len(stored.lattice) == 1:
@@ -52,11 +54,11 @@ def _measured(world: World, stored: Stored, replica: int) -> tuple[Measurement, 
     else:
         model = YangMills(lattice=stored.lattice, colours=n, beta=beta)
     ensemble = Spread(Process(model=model, replicas=1, seed=0, step=1.0, measure_every=1.0), Hardware(), world)
-    links = ensemble.links()
+    links = ensemble.configurations()
     for sites, matrices in stored.slabs(replica):
         links[slice(None), sites] = matrices
     row = ensemble.observe()[0]
-    observables = {name: complex(row[name]) for name in model.observables}
+    observables = {name: complex(row[name]) for name in model.measured}
     if (
         stored.plaquette is not None
         and not abs((found := observables["plaquette"].real) - stored.plaquette) < nersc.TOLERANCE
@@ -78,29 +80,36 @@ def convert(world: World, stored: Stored, replica: int, out: Path) -> Measuremen
     found, ensemble = _measured(world, stored, replica)
     plaquette = found.observables["plaquette"].real if "plaquette" in found.observables else None
     with directory.writing_to(out):
-        configurations.write(out, Configuration(ensemble.links(), 0, stored.lattice, plaquette))
+        configurations.write(out, Configuration(ensemble.configurations(), 0, stored.lattice, plaquette))
     return found
 
 
 def _start_of(process: Process) -> Stored:
     try:
-        return configurations.opened(Path(process.start), process.model.shape, process.model.colours)
+        model = process.model
+        colours = model.colours if isinstance(model, LinkModel) else None
+        stored = configurations.opened(Path(str(process.start)), model.shape, colours)
+        if not colours and (stored.colours or stored.components != model.site_shape[0]):
+            raise InputError(f"{stored.path} does not have this model's {model.site_shape[0]} variables on a site")
+        return stored
     except InputError as error:
-        raise InputError(f'langevin.start must be "cold", "hot" or a configuration: {error}') from None
+        raise InputError(f'langevin.start must be "cold", "hot", a value or a configuration: {error}') from None
 
 
 def verify_start(world: World, process: Process) -> None:
     stored = _start_of(process)
     if stored.plaquette is not None:
         _measured(world, stored, 0)
+    if not stored.colours:
+        return
     unitary = [stored.is_unitary(replica) for replica in range(min(stored.replicas, process.replicas))]
-    if process.group.unitary and not all(unitary):
+    if process.unitary and not all(unitary):
         raise InputError(f"langevin.start: {stored.path} is complexified, and under a real action links stay in SU(N)")
 
 
 def load_start(ensemble: Spread) -> None:
     """The replicas take the file's configurations in turn."""
-    stored, links = _start_of(ensemble.process), ensemble.links()
+    stored, links = _start_of(ensemble.process), ensemble.configurations()
     for replica in range(min(stored.replicas, ensemble.process.replicas)):
         for sites, matrices in stored.slabs(replica):
             links[slice(replica, None, stored.replicas), sites] = matrices

@@ -99,12 +99,12 @@ class Driver:
 
     def _save_configurations(self, row: np.ndarray) -> None:
         """But for replicas that have just been retired."""
-        process, links = self._ensemble.process, self._ensemble.links()
+        process, values = self._ensemble.process, self._ensemble.configurations()
         (folder := self._directory / CONFIGURATIONS).mkdir(exist_ok=True)
         ending = f"t{self._history.shape[0] * process.measure_every:.12g}.{self._settings.output.save_format}"
         for replica in np.flatnonzero(row["age"] > 0).tolist():
-            plaquette = float(row["plaquette"][replica].real) if "plaquette" in process.model.observables else None
-            configuration = Configuration(links, replica, process.model.shape, plaquette, self._run_file)
+            plaquette = float(row["plaquette"][replica].real) if "plaquette" in process.model.measured else None
+            configuration = Configuration(values, replica, process.model.shape, plaquette, self._run_file)
             configurations.write(folder / f"replica{replica}-{ending}", configuration)
 
     def _flush(self) -> None:
@@ -116,7 +116,7 @@ class Driver:
         """The history goes first, so that no checkpoint is ever ahead of it."""
         began, ensemble = time.monotonic(), self._ensemble
         self._flush()
-        links, lattice = ensemble.links(), ensemble.process.model.shape
-        checkpoint.save(self._directory, self._run_file, links, lattice, ensemble.clocks(), self._history.shape[0])
+        values, lattice = ensemble.configurations(), ensemble.process.model.shape
+        checkpoint.save(self._directory, self._run_file, values, lattice, ensemble.clocks(), self._history.shape[0])
         self._checkpointed = time.monotonic()
         self._saving_takes = self._checkpointed - began

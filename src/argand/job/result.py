@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -15,9 +16,9 @@ from argand.analysis import estimates
 from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import STABILISED, Check, checks, verdict
+from argand.errors import nearest
 from argand.job import schedule
 from argand.job.settings import Settings
-from argand.keys.tables import nearest
 from argand.report import text
 from argand.storage.history import StoredHistory
 from argand.version import __version__
@@ -69,7 +70,7 @@ class Result:
         self._sample = self._survey.sample
         if not self._survey.kept:  # show what there is, without errors
             self._sample = replace(self._sample, cut=min(self._sample.cut, history.shape[0] // 2))
-        names = settings.model.observables
+        names = settings.model.observed
         found = zip(names, estimates.means(self._sample.binned(names), self._interval), strict=True)
         self.observables = {name: self._vetted(estimate, name) for name, estimate in found}
 
@@ -100,6 +101,18 @@ class Result:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.observables)
+
+    def array(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The values of an observable that is an array, and their errors as [..., 2]. What is missing is NaN."""
+        entries = {
+            key: found for key in self.observables if (found := re.fullmatch(rf"{re.escape(name)}\[([\d,]+)]", key))
+        }
+        if not entries:
+            raise KeyError(f"no array {name}: {nearest(name, self.observables)}")
+        shape = [int(last) + 1 for last in list(entries.values())[-1][1].split(",")]
+        values = [math.nan if self[key].value is None else self[key].value for key in entries]
+        errors = [self[key].error or (math.nan,) * 2 for key in entries]
+        return np.reshape(np.array(values, complex), shape), np.reshape(errors, (*shape, 2))
 
     @property
     def stopped_by(self) -> Check | None:
@@ -135,8 +148,7 @@ class Result:
 
     def susceptibility(self, name: str) -> Estimate:
         """V (⟨O²⟩ − ⟨O⟩²), where V counts the sites, or for an observable of Polyakov lines, the lines."""
-        model = self.settings.model
-        volume = math.prod(model.shape if name == "plaquette" else model.shape[:-1])
+        volume = self.settings.model.volume(name)
         return self._of_moments(name, 2, lambda m1, m2: volume * (m2 - m1**2))
 
     def binder(self, name: str) -> Estimate:
@@ -171,7 +183,7 @@ class Result:
             "steps": self.steps,
             "seconds": self.seconds,
             "seed": self.seed,
-            "model": self.settings.model.written(),
+            "model": self.settings.tables()["model"],
             "directory": str(self.directory),
             "version": __version__,
         }

@@ -11,10 +11,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from argand.errors import InputError
-from argand.job.settings import OPTIONAL_TABLES, TABLES
-from argand.keys.tables import SPELLINGS, nearest
-from argand.models import KINDS
+from argand.errors import InputError, nearest
+from argand.formulas.tokens import spelt_out
+from argand.job.tables import OPTIONAL_TABLES, TABLES
+from argand.keys.tables import SPELLINGS
+from argand.models import KINDS, Custom, Model
 
 Tables: TypeAlias = dict[str, dict[str, Any]]
 _LONGEST = 2**20  # characters
@@ -43,7 +44,9 @@ def parse(text: str, source: str) -> Tables:
     except tomllib.TOMLDecodeError as error:
         lines = text.rstrip().split("\n")
         number = min(int(found[1]) if (found := re.search(r"at line (\d+)", str(error))) else len(lines), len(lines))
-        raise InputError(f"{source}, line {number}: {error}\n    {lines[number - 1][:200]}") from None
+        bare = re.search(r"(?:^|[{,])\s*(\w*[^\W\x00-\x7f]\w*)\s*=", lines[number - 1][:1000])
+        hint = f'\nTOML needs quotes around such a name, as in "{bare[1]}" = 1' if bare else ""
+        raise InputError(f"{source}, line {number}: {error}\n    {lines[number - 1][:200]}{hint}") from None
     except RecursionError:
         raise InputError(f"{source} nests its lists too deeply") from None
 
@@ -69,38 +72,77 @@ def _home(name: str) -> str:
 def changed(tables: Tables, changes: Tables) -> Tables:
     result = checked(tables)
     for name, table in changes.items():
+        if name == "model" and isinstance(known := result.get(name, {}).get("parameters"), Mapping):
+            table = _with_parameters(known, table)
         replaced = {SPELLINGS.get(key, key) for key in table}
         kept = {key: value for key, value in result.get(name, {}).items() if SPELLINGS.get(key, key) not in replaced}
         result[name] = kept | table
     return result
 
 
-def full_name(key: str) -> str:
-    """table.key, from that or from the key alone."""
-    table, _, name = key.rpartition(".")
-    return f"{table or _home(name)}.{SPELLINGS.get(name, name)}"
+def _with_parameters(known: Mapping[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A parameter is changed by itself, and the others stay."""
+    if "kind" in changes or not isinstance(new := changes.get("parameters", {}), Mapping):
+        return changes
+    return changes | {"parameters": {**known, **new}}
 
 
-def from_keywords(keywords: Mapping[str, Any]) -> Tables:
-    """From time=200, from langevin={"time": 200}, or from the key "langevin.time"."""
-    tables = checked({name: value for name, value in keywords.items() if name in TABLES})
+def full_name(key: str, tables: Tables) -> str:
+    """table.key or model.parameters.name, from that or from its last part."""
+    table, _, name = key.partition(".") if "." in key else ("", "", key)
+    model = tables.get("model", {})
+    known = model["parameters"] if isinstance(model.get("parameters"), Mapping) else {}
+    bare = key.removeprefix("model.").removeprefix("parameters.")
+    spellings = {spelt_out(str(given)): given for given in known} | {str(given): given for given in known}
+    found = spellings.get(bare) or spellings.get(spelt_out(SPELLINGS.get(bare, bare)))
+    if key.removeprefix("model.").startswith("parameters."):
+        if not found:
+            raise InputError(
+                f"unknown key {key}: {nearest(bare, spellings) if known else 'the model has no parameters'}"
+            )
+    elif not found or any(
+        bare in keys.names() for keys in (_kind_of(model), *([] if table else OPTIONAL_TABLES.values()))
+    ):
+        return f"{table or _home(name)}.{name if table == 'observables' else SPELLINGS.get(name, name)}"
+    return f"model.parameters.{found}"
+
+
+def _kind_of(model: Mapping[str, Any]) -> type[Model]:
+    return KINDS.get(str(model.get("kind")), Model)
+
+
+def of_model(model: Any) -> Tables:
+    """Of one of argand's, or of a user's own class."""
+    table = (model if isinstance(model, Model) else Custom.of(model)).written()
+    observables = table.pop("observables", None)
+    return {"model": table} | ({"observables": observables} if observables else {})
+
+
+def with_keywords(tables: Tables, keywords: Mapping[str, Any]) -> Tables:
+    """Changed by time=200, by langevin={"time": 200}, by the key "langevin.time", or by model=an object."""
     for key, value in keywords.items():
-        if key not in TABLES:
-            table, _, name = full_name(key).rpartition(".")
-            tables = changed(tables, checked({table: {name: value}}))
+        if key == "model" and not isinstance(value, Mapping):
+            changes = of_model(value)
+        elif key in TABLES:
+            changes = {key: value}
+        else:
+            table, _, name = full_name(key, tables).partition(".")
+            inner, _, last = name.partition(".") if table == "model" else ("", "", "")
+            changes = {table: {inner: {last: value}} if inner == "parameters" and last else {name: value}}
+        tables = changed(tables, checked(changes))
     return tables
 
 
 def _assigned(option: str, assignment: str, example: str) -> tuple[str, str]:
-    if not (found := re.fullmatch(r"\s*([\w-]+\.[\w-]+)\s*=(.*)", assignment)):
+    if not (found := re.fullmatch(r"\s*([\w-]+\.[\w.-]+)\s*=(.*)", assignment)):
         raise InputError(f"{option} {assignment}: write it as table.key=value, such as {example}")
     return found[1], found[2].strip()
 
 
-def from_assignments(assignments: Iterable[str]) -> Tables:
+def from_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """From table.key=value. The shell eats quotes, so text needs none, and a list needs no brackets."""
     pairs = (_assigned("--set", assignment, "langevin.time=200") for assignment in assignments)
-    return from_keywords({key: value_of(text) for key, text in pairs})
+    return {key: value_of(text) for key, text in pairs}
 
 
 def from_ranges(assignments: Iterable[str]) -> dict[str, Iterable[Any]]:

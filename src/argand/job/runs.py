@@ -37,10 +37,15 @@ class Job:
     def admit(self, *runs: Settings) -> None:
         """Refuses what cannot be run, before anything is written."""
         processes = [settings.process for settings in runs]
-        for process in processes:
-            Spread(process, self.hardware, self.world)
+        for settings in runs:
+            settings.model.check_runnable(settings.process.cooled)
+            Spread(settings.process, self.hardware, self.world)
+        for name in dict.fromkeys(name for settings in runs for name in settings.unused_parameters()):
+            warnings.warn(f"model.parameters.{name} is never used", stacklevel=1)
         for process in {
-            (p.start, p.model.shape, p.group, p.replicas): p for p in processes if p.starts_from_file
+            (p.start, p.model.shape, p.model.site_shape, p.unitary, p.replicas): p
+            for p in processes
+            if p.starts_from_file
         }.values():
             configurations.verify_start(self.world, process)
 
@@ -61,8 +66,9 @@ class Job:
         at_its_end = checkpoint.reached(path) in (None, history.shape[0]) and Schedule(settings).finished(history)
         if at_its_end or (history.last["age"] < 0).any():
             return Result(path, settings, history)
+        settings.model.check_runnable(cooled=False)
         self.stop.minutes = settings.langevin.minutes
-        with watching(path, settings.process.measure_every, settings.model.observables, self.progress) as watch:
+        with watching(path, settings.process.measure_every, settings.model.observed, self.progress) as watch:
             settings = settings.limited()
             ensemble = Spread(settings.process, self.hardware, self.world)
             rows = _restore(path, settings, ensemble, history.shape[0])
@@ -90,7 +96,7 @@ def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int)
     damage = []
     for file in checkpoint.newest_first(path):
         try:
-            run_file, clocks, rows = checkpoint.load(file, ensemble.links())
+            run_file, clocks, rows = checkpoint.load(file, ensemble.configurations())
         except DamagedFile as error:
             damage.append((file, error))
             continue
@@ -121,7 +127,7 @@ def stored_settings(path: Path) -> Settings:
 
 
 def _changed(stored: Settings, keys: Mapping[str, Any], allowed: tuple[str, ...]) -> Settings:
-    settings = Settings.read(runfile.changed(stored.tables(), runfile.from_keywords(keys))).resolved()
+    settings = Settings.read(runfile.with_keywords(stored.tables(), keys)).resolved()
     settings.refuse_changes_from(stored, allowed)
     return settings
 

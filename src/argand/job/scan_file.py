@@ -7,8 +7,10 @@ import itertools
 import math
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +27,16 @@ MOST_POINTS = 10_000
 @dataclass(frozen=True)
 class Point:
     values: dict[str, Any]
-    settings: Settings
+    given: Settings
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.given.resolved()
 
     @property
     def name(self) -> str:
         """Of its directory. Where that had to be made safe or short, a hash keeps it apart from others."""
-        name = ",".join(f"{key.partition('.')[2]}={_plain(value)}" for key, value in self.values.items())
+        name = ",".join(f"{key.rpartition('.')[2]}={_plain(value)}" for key, value in self.values.items())
         safe = re.sub(r"[^A-Za-z0-9_.+=,-]", "_", name)[-100:]
         return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
@@ -50,20 +56,26 @@ class ScanFile:
     @classmethod
     def of(cls, tables: runfile.Tables, over: Mapping[str, Iterable[Any]], from_neighbour: bool) -> ScanFile:
         """Checks every value, and spells it as a resolved run file does."""
-        given = {runfile.full_name(key): _listed(key, values) for key, values in over.items()}
+        given = {runfile.full_name(key, tables): _listed(key, values) for key, values in over.items()}
         if not given or len(given) < len(over):
             raise InputError("a scan needs one or more keys to go over, each named once")
         if (count := math.prod(map(len, given.values()))) > MOST_POINTS:
             raise InputError(f"the scan has {count} points, and at most {MOST_POINTS} are allowed")
         first = {key: values[0] for key, values in given.items()}
         spelt = {
-            key: [_settings(tables, first | {key: value}).flat()[key] for value in values]
+            key: [_spelt(key, _settings(tables, first | {key: value})) for value in values]
             for key, values in given.items()
         }
         for key, values in spelt.items():
             if len(set(map(str, values))) < len(values):
                 raise InputError(f"the scan has a value of {key} twice")
-        if from_neighbour and next(iter(given)) in ("model.lattice", "model.links", "model.colours", "langevin.start"):
+        if from_neighbour and next(iter(given)) in (
+            "model.lattice",
+            "model.links",
+            "model.n",
+            "model.colours",
+            "langevin.start",
+        ):
             raise InputError(f"a point cannot start from its neighbour in {next(iter(given))}: put another key first")
         return cls(_settings(tables, first).tables(), spelt, from_neighbour)
 
@@ -83,6 +95,7 @@ class ScanFile:
         """Unless it has one."""
         return replace(self, tables=runfile.changed({"langevin": {"seed": seed}}, self.tables))
 
+    @cached_property
     def chains(self) -> list[list[Point]]:
         """The points, with the first key changing fastest. Those of a chain must be run in turn."""
         keys = list(self.over)
@@ -94,7 +107,7 @@ class ScanFile:
         return [points[k : k + length] for k in range(0, len(points), length)]
 
     def points(self) -> list[Point]:
-        return [point for chain in self.chains() for point in chain]
+        return [point for chain in self.chains for point in chain]
 
     def _point(self, values: dict[str, Any]) -> Point:
         """Its seed comes from the scan's and from its own values, so no other point changes its noise."""
@@ -102,7 +115,7 @@ class ScanFile:
         if list(values) != ["langevin.seed"]:
             digest = hashlib.sha256(f"{settings.langevin.seed} {sorted(values.items())}".encode()).digest()
             settings = replace(settings, langevin=replace(settings.langevin, seed=int.from_bytes(digest[:6])))
-        return Point(values, settings.resolved())
+        return Point(values, settings)
 
     def refuse_changes_from(self, stored: ScanFile) -> None:
         if (list(self.over), self.from_neighbour) != (list(stored.over), stored.from_neighbour):
@@ -127,5 +140,10 @@ def _listed(key: str, values: Iterable[Any]) -> list[Any]:
     return listed
 
 
+def _spelt(key: str, settings: Settings) -> Any:
+    flat = settings.flat()
+    return flat[key] if key in flat else flat[unicodedata.normalize("NFKC", key)]
+
+
 def _settings(tables: runfile.Tables, values: Mapping[str, Any]) -> Settings:
-    return Settings.read(runfile.changed(tables, runfile.from_keywords(values)))
+    return Settings.read(runfile.with_keywords(tables, values))

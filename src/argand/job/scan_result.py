@@ -13,7 +13,7 @@ from argand.analysis.verdict import Check
 from argand.job.result import Result
 from argand.report import text
 from argand.storage import directory
-from argand.storage.files import replacing
+from argand.storage.files import replacing, safe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,8 +81,8 @@ class Scan:
 
     def save(self) -> None:
         directory.write_text(self.directory / "table.csv", self.as_csv())
-        for name in self._names:
-            with directory.writing_to(self.directory), replacing(self.directory / f"{name}.png") as file:
+        for name in (name for name in self._names if not name.endswith("]")):
+            with directory.writing_to(self.directory), replacing(self.directory / f"{safe(name)}.png") as file:
                 self.plot(name).savefig(file, format="png", dpi=120)
 
     def __repr__(self) -> str:

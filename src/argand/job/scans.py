@@ -44,18 +44,22 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
 
 def resume(job: Job, path: Path, keys: Mapping[str, Any]) -> Scan:
     stored = ScanFile.load(path)
-    tables = runfile.changed(stored.tables, runfile.from_keywords(keys))
+    tables = runfile.with_keywords(stored.tables, keys)
     allowed = tuple(key for key in FREE_KEYS if key not in stored.over)
     Settings.read(tables).refuse_changes_from(Settings.read(stored.tables), allowed)
     return begin(job, path, ScanFile.of(tables, stored.over, stored.from_neighbour))
 
 
-def report(path: Path, keys: Mapping[str, Any], known: Outcomes | None = None) -> Scan:
+def report(path: Path, keys: Mapping[str, Any]) -> Scan:
+    return _reported(path, ScanFile.load(path), keys, {})
+
+
+def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcomes) -> Scan:
     """A point that cannot be read has no numbers, and a check that says why."""
 
     def result(point: Point) -> Result:
-        folder, process, trouble = path / point.name, point.settings.process, None
-        if isinstance(found := (known or {}).get(point.name), Result):
+        folder, trouble = path / point.name, None
+        if isinstance(found := known.get(point.name), Result):
             return found
         if (folder / directory.RUN_FILE).exists():
             try:
@@ -64,21 +68,23 @@ def report(path: Path, keys: Mapping[str, Any], known: Outcomes | None = None) -
                 trouble = Check(
                     "storage", "failed", f"{error}.", f"Remove {folder} and resume, to run the point again."
                 )
+        process = point.settings.process
         return Result(folder, point.settings, StoredHistory.empty(folder, process.row, process.replicas), trouble)
 
-    points = ScanFile.load(path).points()
+    points = scan.points()
     return Scan(path, [point.values for point in points], [result(point) for point in points])
 
 
 def _carry_out(job: Job, path: Path, scan: ScanFile) -> Scan:
     """Each rank takes chains of its own if there are enough and they fit. If not, all work on each point."""
-    chains, world = scan.chains(), job.world
+    chains, world = scan.chains, job.world
     directory.write_text(path / directory.SCAN_FILE, scan.text())
-    if 1 < world.size <= len(chains) and _room(replace(job, world=world.alone()), chains):
+    portable = not chains[0][0].given.model.functions
+    if portable and 1 < world.size <= len(chains) and _room(replace(job, world=world.alone()), chains):
         outcomes = _joined(world.everywhere(_take_chains, path, chains, job.hardware, job.progress))
     else:
         outcomes = _side_by_side(job, path, chains)
-    done = report(path, {}, outcomes)
+    done = _reported(path, scan, {}, outcomes)
     done.save()
     if refusals := [f"{name}: {outcome}" for name, outcome in outcomes.items() if isinstance(outcome, InputError)]:
         raise InputError(f"{len(refusals)} of the points could not be run, and {path} has the others. {refusals[0]}")
@@ -150,7 +156,7 @@ def _run(job: Job, folder: Path, settings: Settings, neighbour: Result | None) -
             shutil.rmtree(folder / directory.HISTORY, ignore_errors=True)
             (folder / f"{checkpoint.NEWEST}{UNFINISHED}").unlink(missing_ok=True)
             (folder / directory.RUN_FILE).unlink()
-    if neighbour and (neighbour.settings.process.group.unitary or not settings.process.group.unitary):
+    if neighbour and (neighbour.settings.process.unitary or not settings.process.unitary):
         start = str(neighbour.directory / checkpoint.NEWEST)
         settings = replace(settings, langevin=replace(settings.langevin, start=start))
     return job.begin(folder, settings)

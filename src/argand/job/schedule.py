@@ -5,6 +5,7 @@ import math
 
 from argand.analysis.survey import Survey
 from argand.analysis.thermalisation import FEWEST_AGES
+from argand.dynamics.defaults import is_lattice
 from argand.job.settings import Settings
 from argand.storage.history import StoredHistory
 
@@ -15,23 +16,23 @@ _LONGEST_SEARCH = 20.0  # Langevin time that thermalisation may take, unless hal
 def survey(settings: Settings, history: StoredHistory) -> Survey:
     langevin = settings.langevin
     cut = None if langevin.thermalise is None else settings.rows(langevin.thermalise)
-    longest_cut = max(2 * FEWEST_AGES, settings.rows(max(_LONGEST_SEARCH, langevin.time / 2)))
-    return Survey.of(
-        history, settings.model.observables, cut, longest_cut, settings.process.limit, langevin.start == "cold"
-    )
+    search = _LONGEST_SEARCH if is_lattice(settings.model) else min(_LONGEST_SEARCH, settings.time)
+    longest_cut = max(2 * FEWEST_AGES, settings.rows(max(search, settings.time / 2)))
+    process = settings.process
+    return Survey.of(history, settings.model.observed, cut, longest_cut, process.limit, process.lives_start_alike)
 
 
 def rows_missing(settings: Settings, found: Survey) -> int:
     """How many more it takes, if all of them count."""
     rows, replicas = found.sample.history.shape
-    wanted = settings.rows(settings.langevin.time)
+    wanted = settings.rows(settings.time)
     return max(0, math.ceil(wanted - found.kept / replicas), found.sample.cut + wanted - rows)
 
 
 class Schedule:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.expected = settings.rows(settings.langevin.time) + settings.rows(settings.langevin.thermalise or 0)
+        self.expected = settings.rows(settings.time) + settings.rows(settings.langevin.thermalise or 0)
         self.next_review = min(_FIRST_REVIEW, self.expected)
 
     def finished(self, history: StoredHistory) -> bool:

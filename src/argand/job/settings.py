@@ -1,24 +1,22 @@
-"""The tables of a run file."""
+"""A run file's tables together: checked against each other, and with the program's choices filled in."""
 
 from __future__ import annotations
 
 import math
-import os
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any
 
 import tomli_w
 
-from argand.compute.noise import MOST_REPLICAS
-from argand.dynamics import defaults
+from argand.dynamics import defaults, kernels
 from argand.dynamics.process import Process
-from argand.dynamics.schemes import SCHEMES
-from argand.errors import InputError
-from argand.keys.readers import choice, not_negative, positive, real, truth, whole
-from argand.keys.tables import Keys, key, nearest
-from argand.models import KINDS, LinkModel
+from argand.errors import InputError, nearest
+from argand.job.tables import OPTIONAL_TABLES, Cooling, Langevin, Output
+from argand.models import KINDS, FlatModel, LinkModel, Model
+from argand.models.typed import Typed
 from argand.storage import configurations
 
 _MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
@@ -34,53 +32,9 @@ FREE_KEYS = (
 )
 
 
-def _start(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike) or not str(value).isprintable():
-        raise ValueError('must be "cold", "hot", or the path of a configuration')
-    return str(value) if value in ("cold", "hot") else os.path.abspath(os.path.expanduser(value))
-
-
-@dataclass(frozen=True)
-class Langevin(Keys):
-    table: ClassVar[str] = "langevin"
-    time: float = key(positive, 100.0)
-    minutes: float | None = key(real(0, strictly=True, infinite=True), None)
-    thermalise: float | None = key(not_negative, None)
-    replicas: int | None = key(whole(1, MOST_REPLICAS), None)
-    seed: int | None = key(whole(0, 2**63 - 1), None)
-    step: float | None = key(real(1e-12), None)
-    scheme: str = key(choice(*SCHEMES), "second-order")
-    adaptive: bool = key(truth, True)
-    step_check: bool = key(truth, False)
-    measure_every: float | None = key(real(1e-12), None)
-    imaginary_noise: float = key(not_negative, 0.0)
-    start: str = key(_start, "cold")
-
-
-@dataclass(frozen=True)
-class Cooling(Keys):
-    table: ClassVar[str] = "cooling"
-    sweeps: int | None = key(whole(0, 10_000), None)
-    norm: str = key(choice("unitarity"), "unitarity")
-    limit: float | None = key(real(0, strictly=True, infinite=True), None)
-    stabilisation: float = key(not_negative, 0.0)
-
-
-@dataclass(frozen=True)
-class Output(Keys):
-    table: ClassVar[str] = "output"
-    checkpoint_seconds: float = key(not_negative, 60.0)
-    save_every: float | None = key(positive, None)
-    save_format: str = key(choice(*configurations.FORMATS), "h5")
-
-
-OPTIONAL_TABLES: dict[str, type[Keys]] = {table.table: table for table in (Langevin, Cooling, Output)}
-TABLES = ("model", *OPTIONAL_TABLES)
-
-
 @dataclass(frozen=True)
 class Settings:
-    model: LinkModel
+    model: Model
     langevin: Langevin
     cooling: Cooling
     output: Output
@@ -88,7 +42,7 @@ class Settings:
     @classmethod
     def read(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
         for name, table in OPTIONAL_TABLES.items():
-            for other in set(tables) - {name}:
+            for other in set(tables) - {name, "observables"}:
                 for stray in set(tables[other]) & set(table.names()):
                     raise InputError(f"unknown key {other}.{stray}: it belongs under [{name}]")
         model = dict(tables.get("model", {}))
@@ -96,51 +50,103 @@ class Settings:
             raise InputError(f"model.kind is missing: [model] must name one of {', '.join(KINDS)}")
         if not isinstance(kind, str) or kind not in KINDS:
             raise InputError(f"model.kind = {kind!r} is not known: {nearest(str(kind), KINDS)}")
+        if "observables" in tables:
+            if not isinstance(inside := model.get("observables", {}), Mapping):
+                raise InputError("model.observables: they belong in a table of their own, [observables]")
+            model["observables"] = {**inside, **tables["observables"]}
         others: list[Any] = [table.read(tables.get(name, {})) for name, table in OPTIONAL_TABLES.items()]
-        return cls(KINDS[kind].read(model), *others)
+        settings = cls(KINDS[kind].read(model), *others)
+        lattice = defaults.is_lattice(settings.model)
+        return settings._filled(start="cold" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
+
+    def _filled(self, **keys: Any) -> Settings:
+        """With those keys of [langevin] that are still open."""
+        open_ = {name: value for name, value in keys.items() if getattr(self.langevin, name) is None}
+        return replace(self, langevin=replace(self.langevin, **open_))
 
     def tables(self) -> dict[str, dict[str, Any]]:
-        return {field.name: getattr(self, field.name).written() for field in fields(self)}
+        tables = {field.name: getattr(self, field.name).written() for field in fields(self)}
+        observables = tables["model"].pop("observables", None)
+        return {"model": tables["model"]} | ({"observables": observables} if observables else {}) | tables
 
     def flat(self) -> dict[str, Any]:
         """By table.key."""
-        return {f"{name}.{key}": value for name, table in self.tables().items() for key, value in table.items()}
+        tables = self.tables()
+        tables["model.parameters"] = tables["model"].pop("parameters", {})
+        return {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
 
     def text(self) -> str:
         return tomli_w.dumps(self.tables())
 
     def resolved(self) -> Settings:
-        """With the program's choices filled in, but for the limit, which takes a pilot run."""
-        given = self.langevin
-        step = given.step or defaults.step(self.model, given.scheme)
-        interval = given.measure_every or defaults.interval(step)
+        """With the program's choices filled in, but for the limit."""
+        self._refuse_misfits()
+        model, given = self.model, self.langevin
+        settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model))
+        if isinstance(model, LinkModel):
+            step = given.step or defaults.step(model, given.scheme)
+            settings = settings._filled(step=step, measure_every=defaults.interval(step))
+        elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
+            trial = settings._filled(step=1.0, measure_every=1.0).process
+            settings = settings._filled(**defaults.in_flat_space(trial, given.step))
+
+        step, interval = settings.process.step, settings.process.measure_every
         why = "" if given.step or given.measure_every else ", the step that the couplings in [model] need"
-        for name, time in ("time", given.time), ("thermalise", given.thermalise or 0):
+        for name, time in ("time", settings.time), ("thermalise", given.thermalise or 0):
             if time / (size := min(step, interval)) > _MOST_STEPS:
                 raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {size:g}{why}")
         if interval / step > _MOST_STEPS_PER_ROW:
             raise InputError(
                 f"langevin.measure_every = {interval:g} is more than {_MOST_STEPS_PER_ROW:g} steps of {step:g}"
             )
+        return settings
+
+    def _refuse_misfits(self) -> None:
+        """Keys that do not go with the model."""
+        model, given, flat = self.model, self.langevin, isinstance(self.model, FlatModel)
+        only_for_links = {
+            "cooling.stabilisation": self.cooling.stabilisation,
+            "output.save_format": self.output.save_format != "h5",
+        }
+        only_if_flat = {
+            "langevin.kernel": given.kernel not in (None, 1),
+            "langevin.scheme": given.scheme == "implicit",
+            "langevin.spread": given.spread,
+            "langevin.start": isinstance(given.start, tuple),
+        }
+        for name in (name for name, used in (only_for_links if flat else only_if_flat).items() if used):
+            users = "gauge theories" if flat else "formulas, fields and vectors"
+            raise InputError(f"{name} = {self.flat()[name]!r:.60} is only for {users}")
+        if isinstance(given.start, tuple) and len(given.start) not in (1, model.site_shape[0]):
+            raise InputError(f"langevin.start has {len(given.start)} values for {model.site_shape[0]} variables")
+        if isinstance(model, FlatModel) and given.kernel is not None:
+            kernels.check(model, given.kernel, cooled=model.has_symmetry and self.cooling.sweeps != 0)
         if self.output.save_every:
             try:
-                configurations.check_writable(self.output.save_format, self.model.shape)
+                configurations.check_writable(self.output.save_format, model.shape)
             except InputError as error:
                 raise InputError(f"output.save_format: {error}") from None
-        seed = secrets.randbits(48) if given.seed is None else given.seed
-        replicas = given.replicas or defaults.replicas(self.model)
-        return replace(self, langevin=replace(given, step=step, measure_every=interval, seed=seed, replicas=replicas))
+
+    def unused_parameters(self) -> list[str]:
+        if not isinstance(self.model, Typed):
+            return []
+        return self.model.unused(*kernels.formulas_in(self.model, self.langevin.kernel or 1))
 
     def limited(self) -> Settings:
         return replace(self, cooling=replace(self.cooling, limit=self.cooling.limit or defaults.limit(self.process)))
 
-    @property
+    @cached_property
     def process(self) -> Process:
         """Of resolved settings."""
-        values = self.langevin.written() | self.cooling.written()
-        return Process(
-            model=self.model, **{field.name: values[field.name] for field in fields(Process) if field.name in values}
-        )
+        values = self.langevin.__getstate__() | self.cooling.__getstate__()
+        known = {field.name: values[field.name] for field in fields(Process) if values.get(field.name) is not None}
+        return Process(model=self.model, **known)
+
+    @property
+    def time(self) -> float:
+        """Of resolved settings."""
+        assert self.langevin.time
+        return self.langevin.time
 
     def rows(self, time: float) -> int:
         """How many measurements cover this Langevin time."""

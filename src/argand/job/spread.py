@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from argand.compute.target import Target
-from argand.dynamics.ensemble import Ensemble
+from argand.dynamics.ensemble import Ensemble, filled
 from argand.dynamics.process import Process
 from argand.errors import InputError
 from argand.job.resources import Hardware
@@ -21,12 +21,13 @@ from argand.job.world import World
 from argand.lattice.fields import Part, SiteOrder, Slab, assembled
 from argand.lattice.lattice import Lattice
 from argand.lattice.layout import Layout
+from argand.storage.slabs import slabs
 
 
-def arrangement(shape: tuple[int, ...], replicas: int, target: Target, ranks: int) -> Layout:
+def arrangement(process: Process, target: Target, ranks: int) -> Layout:
     """The quickest layout for a group, with its share of the replicas. Ranks are left idle only if none fits them."""
-    shares = {-(-replicas // groups): groups for groups in range(min(replicas, ranks), 0, -1)}
-    layouts = (Layout.best(shape, share, target, ranks // groups) for share, groups in shares.items())
+    shares = {-(-process.replicas // groups): groups for groups in range(min(process.replicas, ranks), 0, -1)}
+    layouts = (process.layout(target, share, ranks // groups) for share, groups in shares.items())
     return min(layouts, key=lambda layout: layout.cost)
 
 
@@ -61,7 +62,19 @@ class Spread:
         self._by_group("restore", clocks)
 
     def advance(self, rows: int) -> np.ndarray:
-        return np.concatenate(self._by_group("advance", rows), axis=1)
+        if not (self.process.model.functions and rows):
+            return np.concatenate(self._by_group("advance", rows), axis=1)
+        return np.concatenate([self._called(np.concatenate(self._by_group("advance", 1), axis=1)) for _ in range(rows)])
+
+    def _called(self, row: np.ndarray) -> np.ndarray:
+        """With the user's Python functions, which the first rank calls on one configuration at a time."""
+        model, values = self.process.model, self.configurations()
+        for some in dict.fromkeys((some.start, some.stop) for some, _ in slabs(values.shape)):
+            part = row[0, slice(*some)]
+            if len(living := np.flatnonzero(part["age"] > 0)):
+                found = list(map(model.called, values[slice(*some), slice(None)][living]))
+                part[living] = filled(part[living], {name: np.array([f[name] for f in found]) for name in found[0]})
+        return row
 
     def creep(self, steps: int) -> bool:
         return all(self._by_group("creep", steps))
@@ -73,13 +86,13 @@ class Spread:
         groups = self._by_group("clocks")
         return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
 
-    def links(self) -> SpreadLinks:
-        self._world.everywhere(_open_links)
-        return SpreadLinks(self._world, self._world.held.links.shape)
+    def configurations(self) -> SpreadConfigurations:
+        self._world.everywhere(_open)
+        return SpreadConfigurations(self._world, self._world.held.values.shape)
 
 
 @dataclass(frozen=True)
-class SpreadLinks:
+class SpreadConfigurations:
     """Only one slab at a time is ever in one place."""
 
     world: World
@@ -88,8 +101,8 @@ class SpreadLinks:
     def __getitem__(self, at: Slab) -> np.ndarray:
         return assembled(at, self.shape, filter(None, self.world.everywhere(_read, at)))
 
-    def __setitem__(self, at: Slab, matrices: np.ndarray) -> None:
-        self.world.everywhere(_write, at, matrices)
+    def __setitem__(self, at: Slab, values: np.ndarray) -> None:
+        self.world.everywhere(_write, at, values)
 
 
 # What each rank does. An idle one holds nothing.
@@ -98,12 +111,12 @@ class SpreadLinks:
 @dataclass
 class _Share:
     ensemble: Ensemble
-    links: SiteOrder | None = None
+    values: SiteOrder | None = None
 
 
 def _take_share(world: World, process: Process, hardware: Hardware) -> InputError | None:
     world.held = None
-    layout = arrangement(process.model.shape, process.replicas, hardware.target, world.size)
+    layout = arrangement(process, hardware.target, world.size)
     group = world.rank // math.prod(layout.ranks)
     peers, first = world.group(math.prod(layout.ranks)), group * layout.replicas
     if first >= process.replicas:
@@ -113,12 +126,14 @@ def _take_share(world: World, process: Process, hardware: Hardware) -> InputErro
         card, threads = hardware.card_for(world.place_on_node), hardware.threads_for(world.ranks_on_node)
     except InputError as error:
         return error
-    world.held = _Share(ensemble := Ensemble(process, Lattice(layout, threads, card, peers), first))
-    rooms = [(ensemble.link_bytes if card else ensemble.bytes_needed, hardware.memory // world.ranks_on_node, "")]
+    world.held = _Share(
+        ensemble := Ensemble(process, Lattice(layout, threads, card, peers, process.model.hosted), first)
+    )
+    rooms = [(ensemble.host_bytes if card else ensemble.bytes_needed, hardware.memory // world.ranks_on_node, "")]
     for needed, free, where in rooms + ([(ensemble.bytes_needed, card.free_memory(), " on the GPU")] if card else []):
         if needed > free:
-            size = "lattice" if "lattice" in process.model.names() else "links"
-            asked = f"model.{size} = {process.model.written()[size]} with langevin.replicas = {process.replicas}"
+            size = process.model.size_key
+            asked = f"model.{size} = {process.model.written()[size]!s:.60} with langevin.replicas = {process.replicas}"
             amounts = f"{needed / 2**30:.3g} GiB of memory{' a rank' * (world.size > 1)}, and {free / 2**30:.3g} GiB"
             return InputError(f"{asked} needs {amounts} are free{where}")
     return None
@@ -128,15 +143,15 @@ def _call(world: World, method: str, arguments: tuple[Any, ...]) -> Any:
     return world.held and getattr(world.held.ensemble, method)(*arguments)
 
 
-def _open_links(world: World) -> None:
+def _open(world: World) -> None:
     if world.held:
-        world.held.links = world.held.ensemble.links()
+        world.held.values = world.held.ensemble.configurations()
 
 
 def _read(world: World, at: Slab) -> Part | None:
-    return world.held and world.held.links.part(at)
+    return world.held and world.held.values.part(at)
 
 
-def _write(world: World, at: Slab, matrices: np.ndarray) -> None:
+def _write(world: World, at: Slab, values: np.ndarray) -> None:
     if world.held:
-        world.held.links[at] = matrices
+        world.held.values[at] = values

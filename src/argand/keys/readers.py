@@ -4,13 +4,15 @@ import cmath
 import math
 from collections.abc import Callable, Sequence
 from numbers import Complex, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from argand.keys.arithmetic import evaluate
-from argand.keys.tables import nearest
+from argand.errors import nearest
+from argand.formulas.parser import parse
+from argand.formulas.tokens import FormulaError, text_of
 
+T = TypeVar("T")
 _HUGE = 1e100  # beyond this, squares overflow
 
 
@@ -48,9 +50,12 @@ positive, not_negative = real(0, strictly=True), real(0)
 
 
 def complex_number(value: Any) -> complex:
-    if isinstance(value, bool) or not isinstance(value, Complex | str):
+    if isinstance(value, bool) or not (isinstance(value, Complex | str) or hasattr(value, "free_symbols")):
         raise ValueError('must be a number, or a complex one in quotes such as "1+2i"')
-    number = evaluate(value) if isinstance(value, str) else complex(value)
+    try:
+        number = complex(value) if isinstance(value, Complex) else parse(text_of(value)).detail
+    except FormulaError as error:
+        raise ValueError(f'is not a complex number such as "1+2i" or "1.5*exp(0.4i)": {error}') from None
     if not cmath.isfinite(number) or abs(number) >= _HUGE:
         raise ValueError(f"must be a finite number, under {_HUGE:g}")
     return number
@@ -65,12 +70,38 @@ def choice(*names: str) -> Callable[[Any], str]:
     return read
 
 
+def is_list(value: Any) -> bool:
+    return (isinstance(value, Sequence) and not isinstance(value, str | bytes)) or np.ndim(value) > 0
+
+
+def listed(reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[T, ...]]:
+    """One value by itself is a list of one."""
+
+    def read(value: Any) -> tuple[T, ...]:
+        if is_list(value) and len(value) > most:
+            raise ValueError(f"has {len(value)} entries, and may have at most {most}")
+        return tuple(map(reader, value if is_list(value) else [value]))
+
+    return read
+
+
+def square(reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[tuple[T, ...], ...]]:
+    def read(value: Any) -> tuple[tuple[T, ...], ...]:
+        rows = listed(listed(reader, most), most)(value.tolist() if hasattr(value, "tolist") else value)
+        if not rows or any(len(row) != len(rows) for row in rows):
+            raise ValueError("a matrix must be square, as in [[0, -1], [1, 0]]")
+        return rows
+
+    return read
+
+
 MOST_SITES = 2**29
 
 
-def extents(value: Any) -> tuple[int, ...]:
-    if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray) or not 2 <= len(value) <= 4:
-        raise ValueError("must be a list of 2 to 4 extents, time last, such as [8, 8, 8, 4]")
+def extents(value: Any, fewest: int = 2) -> tuple[int, ...]:
+    value = [value] if fewest == 1 and not is_list(value) else value
+    if not is_list(value) or not fewest <= len(value) <= 4:
+        raise ValueError(f"must be a list of {fewest} to 4 extents, time last, such as [8, 8, 8, 4]")
     try:
         shape = tuple(map(whole(1, MOST_SITES), value))
     except ValueError as error:

@@ -1,14 +1,19 @@
 """A table of a run file as a frozen dataclass: each field is a key, with the reader that checks its value."""
 
 import dataclasses
-import difflib
 import reprlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
-from argand.errors import InputError
+from argand.errors import InputError, nearest
 
-SPELLINGS = {"colors": "colours", "flavors": "flavours", "thermalize": "thermalise", "stabilization": "stabilisation"}
+SPELLINGS = {
+    "colors": "colours",
+    "flavors": "flavours",
+    "thermalize": "thermalise",
+    "stabilization": "stabilisation",
+    "lambda_": "lambda",
+}
 
 
 def key(reader: Callable[[Any], Any], default: Any = dataclasses.MISSING) -> Any:
@@ -16,10 +21,11 @@ def key(reader: Callable[[Any], Any], default: Any = dataclasses.MISSING) -> Any
     return dataclasses.field(default=default, metadata={"reader": reader})
 
 
-def nearest(name: str, known: Collection[str]) -> str:
-    """What to say after naming something unknown."""
-    close = difflib.get_close_matches(str(name).lower(), known, 1)
-    return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known)}"
+class Named(dict[str, Any]):
+    """The value of a key that is itself a table. It is not changed once it is made."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +40,20 @@ class Keys:
             try:
                 object.__setattr__(self, field.name, field.metadata["reader"](value))
             except (ValueError, OverflowError) as error:
-                raise InputError(f"{self.table}.{field.name} = {reprlib.repr(value)}: {error}") from None
+                raise InputError(f"{self.table}.{field.name.rstrip('_')} = {reprlib.repr(value)}: {error}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @classmethod
+    def _fields(cls) -> dict[str, dataclasses.Field[Any]]:
+        """By their keys. Python spells `lambda` as `lambda_`."""
+        return {field.name.rstrip("_"): field for field in dataclasses.fields(cls)}
 
     @classmethod
     def names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)]
+        return list(cls._fields())
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
@@ -50,18 +65,20 @@ class Keys:
             if name in values:
                 raise InputError(f"{cls.table}.{name} is given twice, in two spellings")
             values[name] = value
-        for field in dataclasses.fields(cls):
-            if field.default is dataclasses.MISSING and field.name not in values:
-                raise InputError(f"{cls.table}.{field.name} is missing")
-        return cls(**values)
+        for name, field in (fields := cls._fields()).items():
+            if field.default is dataclasses.MISSING and name not in values:
+                raise InputError(f"{cls.table}.{name} is missing")
+        return cls(**{fields[name].name: value for name, value in values.items()})
 
     def written(self) -> dict[str, Any]:
         """The keys that have a value, in TOML's types. Reading them gives the same table back."""
-        values = {name: getattr(self, name) for name in self.names()}
+        values = {name: getattr(self, field.name) for name, field in self._fields().items()}
         return {name: _plain(value) for name, value in values.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, complex):
         return f"{value.real!r}{value.imag:+}i" if value.imag else value.real
-    return list(value) if isinstance(value, tuple) else value
+    if isinstance(value, Named):
+        return {name: _plain(member) for name, member in value.items()}
+    return [_plain(member) for member in value] if isinstance(value, tuple) else value

@@ -17,11 +17,12 @@ _TILES, _SMALLEST_TILE, _LARGEST_TILE = 8, 64, 256
 
 
 class Read(NamedTuple):
-    """A kernel at x reads this component of a field at x + up − down."""
+    """A kernel at x reads this component of a field at x + up − down + shift, at most one site away in space."""
 
     component: int
     up: int | None = None
     down: int | None = None
+    shift: tuple[int, ...] = (0, 0, 0, 0)
 
 
 def _tiling(shape: np.ndarray) -> np.ndarray:
@@ -175,8 +176,8 @@ class Cells:
     def message(self, owner: int, reader: int, reads: tuple[Read, ...], components: int) -> np.ndarray:
         """What one rank reads of another's field, as cell · components + component here, in the same order on both."""
         wanted = []
-        for component, up, down in reads:
-            displacement = [(mu == up) - (mu == down) for mu in range(len(self.axes))]
+        for component, up, down, shift in reads:
+            displacement = [(mu == up) - (mu == down) + shift[mu] for mu in range(len(self.axes))]
             triples = zip(self._along(owner), self._along(reader), displacement, strict=True)
             box = [
                 np.intersect1d(axis.owned(there), axis.reached(here, by)) for (axis, there), (_, here), by in triples

@@ -18,6 +18,7 @@ class Grid:
     dimensions: int
     blocks: int
     ragged: bool
+    point: bool  # whether there is only one site
     shares: int  # into which a kernel may split a tile, a direction each: warps that run together share their cache
     volume: float
     spatial_volume: float
@@ -40,6 +41,7 @@ class Grid:
             dimensions=dimensions,
             blocks=layout.blocks,
             ragged=layout.ragged,
+            point=layout.volume == 1,
             shares=dimensions if layout.target.threaded else 1,
             volume=float(layout.volume),
             spatial_volume=layout.volume / layout.shape[-1],
@@ -47,8 +49,8 @@ class Grid:
             cells=np.int64(cells.count),
             lines=np.int64(lines),
             lines_per_tile=np.int64(-(-lines // cells.tiles)),
-            tile_starts=Table(cells.tile_starts.astype(np.uint32)[None], Scope.SHARED),
-            first_slice=Table(cells.first_slice.astype(np.uint32)[None], Scope.SHARED),
+            tile_starts=Table.of(cells.tile_starts, np.uint32),
+            first_slice=Table.of(cells.first_slice, np.uint32),
             hops=Lanes(hops, Scope.SHARED),
             numbers=Lanes(cells.sites()[None], Scope.SHARED),
         )
@@ -58,7 +60,7 @@ class Grid:
         return self.dimensions - 1
 
     def sites(self, tile: Value) -> Iterator[Site]:
-        for cell in loop(self.tile_starts[tile], self.tile_starts[tile + 1]):
+        for cell in [uniform(0)] if self.point else loop(self.tile_starts[tile], self.tile_starts[tile + 1]):
             yield Site(self, cell)
 
     def directions(self, share: Value) -> Iterator[Value]:
@@ -97,6 +99,15 @@ class Site:
     def later(self) -> Site:
         """up(time), which stays in its lanes, so that fields can be written there."""
         return Site(self.grid, self._cell_after(self.grid.time))
+
+    def shifted(self, by: tuple[int, ...]) -> Site:
+        """Along time first, which needs no shuffle."""
+        x = self
+        for mu, distance in reversed(list(enumerate(by))):
+            hop = mu + self.grid.dimensions * (distance < 0)
+            for _ in range(abs(distance)):
+                x = Site(self.grid, x._cell_after(hop)) if mu == self.grid.time else x._hop(hop)
+        return x
 
     def _cell_after(self, hop: Index) -> Value:
         return self.grid.hops.first_lane(self.cell * (2 * self.grid.dimensions) + hop) // target().width

@@ -18,11 +18,11 @@ from argand.lattice.fields import Field
 
 
 class _Post:
-    """The matrices that go to all neighbours, or come from them, in one buffer."""
+    """The entries that go to all neighbours, or come from them, in one buffer."""
 
     def __init__(self, machine: Machine, messages: dict[int, np.ndarray], rows: int, open_: Callable[..., Any]) -> None:
         listed = np.concatenate(list(messages.values()))
-        self.count, self.matrices = len(listed), Table(listed.astype(np.uint32)[None], Scope.SHARED)
+        self.count, self.entries = len(listed), Table.of(listed, np.uint32)
         self.buffer = machine.lanes(Scope.BATCH, self.count, rows)
         ends = np.cumsum([len(message) for message in messages.values()])
         self.requests = [
@@ -49,7 +49,7 @@ class Halo:
     def around(self, field: Field, meanwhile: Plan) -> Plan:
         """The messages travel during `meanwhile`, which must neither read the ghosts nor write the field."""
         pack, unpack = (
-            launch(_copy, post.count, field.array, post.buffer, post.matrices, field.rows, post is self._out)
+            launch(_copy, post.count, field.array, post.buffer, post.entries, field.rows, post is self._out)
             for post in (self._out, self._in)
         )
         return [pack, self._start, *meanwhile, self._finish, unpack]
@@ -64,8 +64,8 @@ class Halo:
         self._machine.send(self._in.buffer)
 
 
-def _copy(item: Value, field: Lanes, buffer: Lanes, matrices: Table, rows: int, outwards: bool) -> None:
-    ends = field.from_row(matrices[item] * rows), buffer.from_row(item * rows)
+def _copy(item: Value, field: Lanes, buffer: Lanes, entries: Table, rows: int, outwards: bool) -> None:
+    ends = field.from_row(entries[item] * rows), buffer.from_row(item * rows)
     source, destination = ends if outwards else ends[::-1]
     for row in loop(0, rows):
         destination[row] = source[row]

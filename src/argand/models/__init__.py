@@ -1,8 +1,19 @@
 """The models, a file each, and the terms that they share."""
 
+from argand.models.bose_gas import BoseGas
 from argand.models.chain import Chain
+from argand.models.custom import Custom
+from argand.models.field import Field
+from argand.models.flat import FlatModel
+from argand.models.formula import Formula
+from argand.models.gauge import LinkModel
 from argand.models.heavy_dense import HeavyDense
-from argand.models.protocol import LinkModel
+from argand.models.protocol import Model
+from argand.models.vector import Vector
 from argand.models.yang_mills import YangMills
 
-KINDS: dict[str, type[LinkModel]] = {model.kind: model for model in (YangMills, HeavyDense, Chain)}
+__all__ = ["KINDS", "FlatModel", "LinkModel", "Model"]
+
+KINDS: dict[str, type[Model]] = {
+    model.kind: model for model in (Formula, Field, BoseGas, Vector, YangMills, HeavyDense, Chain, Custom)
+}

@@ -1,7 +1,6 @@
 """The Polyakov chain: one line of links, which can be solved exactly and goes wrong without cooling."""
 
 import cmath
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,7 +15,8 @@ from argand.keys.tables import key
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import lines
-from argand.models.protocol import Drift, Gauge, LinkModel
+from argand.models.gauge import Gauge, LinkModel
+from argand.models.protocol import Drift
 
 _LARGEST_MU = 100
 
@@ -44,15 +44,15 @@ class Chain(LinkModel):
     """−S = (β + κ e^μ) tr P + (β + κ e^−μ) tr P⁻¹, where P is the product of the links."""
 
     kind: ClassVar[str] = "chain"
-    observables: ClassVar[tuple[str, ...]] = ("trace1", "trace2", "trace3", "inverse1", "inverse2", "inverse3")
+    size_key: ClassVar[str] = "links"
+    measured: ClassVar[tuple[str, ...]] = ("trace1", "trace2", "trace3", "inverse1", "inverse2", "inverse3")
 
     links: int = key(whole(1, MOST_SITES))
     beta: complex = key(complex_number)
     kappa: complex = key(complex_number)
     mu: complex = key(complex_number)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
         if abs(self.mu.real) > _LARGEST_MU:
             raise InputError(f"model.mu = {self.mu.real:g}: must lie between -{_LARGEST_MU} and {_LARGEST_MU}")
 
@@ -80,5 +80,5 @@ class Chain(LinkModel):
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         return [lattice.launch(lines.drift, u, drift, self._traces)]
 
-    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
-        return [lines.measure(lattice, u, self._traces, tallies)]
+    def measure(self, lattice: Lattice, u: Gauge, tally: Tally) -> Plan:
+        return [lines.measure(lattice, u, self._traces, self.by_name(tally))]

@@ -15,7 +15,8 @@ from argand.keys.readers import complex_number, not_negative, whole
 from argand.keys.tables import key
 from argand.lattice.lattice import Lattice
 from argand.models import lines
-from argand.models.protocol import Drift, Gauge
+from argand.models.gauge import Gauge
+from argand.models.protocol import Drift
 from argand.models.yang_mills import PolyakovLoops, YangMills
 
 
@@ -64,7 +65,7 @@ class HeavyDense(YangMills):
     """Yang–Mills times Π_x [det(1 + C P) det(1 + C′ P⁻¹)]^(2 flavours), C = (2κ e^μ)^Nt, C′ = (2κ e^−μ)^Nt."""
 
     kind: ClassVar[str] = "heavy-dense"
-    observables: ClassVar[tuple[str, ...]] = (*YangMills.observables, "density")
+    measured: ClassVar[tuple[str, ...]] = (*YangMills.measured, "density")
 
     kappa: float = key(not_negative)
     mu: complex = key(complex_number)

@@ -15,7 +15,8 @@ from argand.compute.plan import Launch
 from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
-from argand.models.protocol import Drift, Gauge
+from argand.models.gauge import Gauge
+from argand.models.protocol import Drift
 
 
 class LineAction(Protocol):
@@ -43,7 +44,7 @@ def _along(start: Site, count: Value | np.int64) -> Iterator[Site]:
 def _line(u: Gauge, start: Site) -> tuple[Matrix, Matrix]:
     p = Variable(u[start, u.grid.time])
     for x in _along(start.later(), u.grid.duration - 1):
-        u.links.prefetch(x.later().later(), u.grid.time)
+        u.field.prefetch(x.later().later(), u.grid.time)
         p.value = p.value @ u[x, u.grid.time]
     return p.value, u.inverse(p.value)
 

@@ -14,7 +14,8 @@ from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
-from argand.models.protocol import Drift, Gauge
+from argand.models.gauge import Gauge
+from argand.models.protocol import Drift
 
 _REMEMBERED = 65  # cells whose plaquettes a thread keeps
 
@@ -29,13 +30,14 @@ def action(links: np.ndarray, beta: complex) -> complex:
 
 
 def drift(lattice: Lattice, u: Gauge, into: Drift, beta: complex) -> Plan:
-    recent = None if lattice.layout.target.threaded else lattice.field(Scope.THREAD, _planes(u), u.group.n, _REMEMBERED)
+    threaded = lattice.layout.target.threaded
+    recent = None if threaded else lattice.field(Scope.THREAD, _planes(u), u.field.entry, _REMEMBERED)
     kernel = launch(_drift, lattice.cells.tiles * u.grid.shares, u, into, -beta / (2 * u.group.n), recent)
-    return lattice.with_halo(u.links, reads(u.grid.dimensions), kernel)
+    return lattice.with_halo(u.field, reads(u.grid.dimensions), kernel)
 
 
 def measure(lattice: Lattice, u: Gauge, plaquette: Tally) -> Plan:
-    return lattice.with_halo(u.links, _reads_ahead(u.grid.dimensions), lattice.launch(_measure, u, plaquette))
+    return lattice.with_halo(u.field, _reads_ahead(u.grid.dimensions), lattice.launch(_measure, u, plaquette))
 
 
 def _reads_ahead(dimensions: int) -> list[Read]:
@@ -77,9 +79,9 @@ class _Plaquettes:
     def behind(self, mu: Value, nu: Value) -> Matrix:
         u, y, coming = self.u, self.x.down(nu), self.x.next().down(nu)
         p = u.inverse(u[y, mu] @ u[y.up(mu), nu])
-        u.links.prefetch(coming, mu)  # spread among the products, since a burst of prefetches stalls the core
+        u.field.prefetch(coming, mu)  # spread among the products, since a burst of prefetches stalls the core
         p = u[self.x, mu] @ p
-        u.links.prefetch(coming.up(mu), nu)
+        u.field.prefetch(coming.up(mu), nu)
         return self._strength(p @ u[y, nu])
 
     def _strength(self, p: Matrix) -> Matrix:
@@ -99,7 +101,7 @@ class _Remembered(_Plaquettes):
         self._back = Variable(Matrix.identity(u.group.n), u.grid.dimensions, blank=True)
         for nu in loop(0, u.grid.dimensions):
             self._back[nu] = u.inverse(u[x.down(nu), nu])
-            u.links.prefetch(x.next().down(nu), nu)
+            u.field.prefetch(x.next().down(nu), nu)
 
     def _place(self, x: Site, mu: Value, nu: Value) -> tuple[Site, Value]:
         return x.moved_to(x.cell % _REMEMBERED), _plane(mu, nu)
@@ -113,7 +115,7 @@ class _Remembered(_Plaquettes):
 
     def behind(self, mu: Value, nu: Value) -> Matrix:
         y, sign = self.x.down(nu), where(mu < nu, -1.0, 1.0)
-        self.u.links.prefetch(self.x.next().up(nu), mu)
+        self.u.field.prefetch(self.x.next().up(nu), mu)
         return either(
             (y.cell >= self._oldest) & (y.cell < self.x.cell) & y.in_one_cell,
             lambda: self._back[nu] @ self._recent[self._place(y, mu, nu)] @ self.u[y, nu] * sign,
@@ -142,7 +144,7 @@ def _measure(tile: Value, u: Gauge, plaquette: Tally) -> None:
         for x in u.grid.sites(tile):
             for mu in loop(1, u.grid.dimensions):
                 for nu in loop(0, mu):
-                    u.links.prefetch(x.next().up(mu), nu)
+                    u.field.prefetch(x.next().up(mu), nu)
                     there, back = _halves(u, x, mu, nu)
-                    u.links.prefetch(x.next().up(nu), mu)
+                    u.field.prefetch(x.next().up(nu), mu)
                     collect(x, (there.trace_with(u.inverse(back)) + back.trace_with(u.inverse(there))) * share)

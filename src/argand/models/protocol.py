@@ -1,79 +1,95 @@
-"""What the dynamics know of a model."""
+"""What the dynamics know of any model. `gauge.py` and `flat.py` add what they know of its two kinds."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from argand.compute.flow import either
-from argand.compute.group import Group
-from argand.compute.lanes import Index, Value, uniform
-from argand.compute.matrix import Matrix
+from argand.compute.lanes import Index, Value, minimum, uniform
 from argand.compute.plan import Plan
-from argand.keys.readers import whole
-from argand.keys.tables import Keys, key
+from argand.errors import InputError
+from argand.formulas.graph import Node, parameter
+from argand.formulas.parser import Vocabulary
+from argand.formulas.values import evaluate
+from argand.keys.tables import Keys, Named, key
 from argand.lattice.fields import Field
 from argand.lattice.grid import Grid, Site
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest, Tally
+from argand.models import observables as own
+from argand.models.python import Function, present
 
 _NOWHERE = np.int64(0)
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """A gauge field: u[x, mu] is the link from x in direction mu."""
+class State:
+    """The variables of a model on its lattice: state[x, component]."""
 
     grid: Grid
-    group: Group
-    links: Field
+    field: Field
 
-    def __getitem__(self, link: tuple[Site, Index]) -> Matrix:
-        return self.links[link]
-
-    def inverse(self, matrix: Matrix) -> Matrix:
-        return self.group.inverse(matrix)
+    def __getitem__(self, at: tuple[Site, Index]) -> Any:
+        return self.field[at]
 
 
 @dataclass(frozen=True)
 class Drift:
-    """Where the terms of an action leave i Σ_a t_a K_a. The last term covers every link, and so finds the largest."""
+    """Where the terms of an action leave K, or for links i Σ_a t_a K_a.
+
+    The last term covers every component, and so finds the largest.
+    """
 
     field: Field
-    largest: Largest  # of Σ_a |K_a|²
-    begun: np.int64 = _NOWHERE  # a bit for each direction whose links hold an earlier term
+    largest: Largest  # of |K|²
+    begun: np.int64 = _NOWHERE  # a bit for each component that holds an earlier term; the last stands for the rest
 
-    def after(self, *directions: int) -> Drift:
-        """The drift once a term has covered these directions, or all if none is named."""
-        return replace(self, begun=self.begun | (sum(1 << mu for mu in directions) or -1))
+    def after(self, *components: int) -> Drift:
+        """The drift once a term has covered these components, or all if none is named."""
+        return replace(self, begun=self.begun | (sum(1 << k for k in components) or -1))
 
     @contextmanager
-    def adding(self, tile: Value) -> Iterator[Callable[[Site, Index, Matrix], None]]:
+    def adding(self, tile: Value) -> Iterator[Callable[[Site, Index, Any], None]]:
         with self.largest.collecting(tile) as collect:
 
-            def add(x: Site, mu: Index, term: Matrix) -> None:
-                begun = (uniform(self.begun) >> mu & 1) > 0
-                self.field[x, mu] = total = either(begun, lambda: term + self.field[x, mu], lambda: term)
+            def add(x: Site, component: Index, term: Any) -> None:
+                begun = (uniform(self.begun) >> minimum(uniform(component), 63) & 1) > 0
+                self.field[x, component] = total = either(begun, lambda: term + self.field[x, component], lambda: term)
                 collect(x, total.abs2())
 
             yield add
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkModel(Keys, ABC):
-    """An action of links in SL(N,C) on a periodic lattice that is invariant under gauge transformations."""
+class Model(Keys, ABC):
+    """An action of variables on a periodic lattice, which may have one site. `observables` are the user's own."""
 
     table: ClassVar[str] = "model"
     kind: ClassVar[str]
-    observables: ClassVar[tuple[str, ...]]
+    size_key: ClassVar[str]  # the key that decides how much memory it takes
+    measured: ClassVar[tuple[str, ...]] = ()  # the observables that it has in any case
+    hosted: ClassVar[bool] = False  # whether its plans call Python
 
-    colours: int = key(whole(2, 6), 3)
+    observables: Named = key(own.read, Named())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check()
+        object.__setattr__(self, "observables", own.shaped(self.observables, self._example))
+        own.check_names(self.observed)
+
+    def check(self) -> None:
+        """Refuses keys that do not go together."""
+
+    # Its variables
 
     @property
     @abstractmethod
@@ -81,34 +97,120 @@ class LinkModel(Keys, ABC):
         """The extents, time last."""
 
     @property
-    def link_count(self) -> int:
-        return math.prod(self.shape) * len(self.shape)
+    @abstractmethod
+    def site_shape(self) -> tuple[int, ...]:
+        """Of the numbers on one site: their components, and the shape of each."""
 
     @property
-    @abstractmethod
-    def is_real(self) -> bool:
-        """Whether the action is real on SU(N)."""
+    def size(self) -> int:
+        """How many links or numbers it has."""
+        return math.prod(self.shape) * self.site_shape[0]
 
     @property
-    @abstractmethod
-    def stiffness(self) -> float:
-        """About the largest eigenvalue of the action's Hessian. It sets the default step."""
+    def reach(self) -> int:
+        """How many sites away along a direction of space its kernels read."""
+        return 1
 
-    def miniature(self) -> LinkModel:
+    def miniature(self) -> Model:
         """The same physics in a volume that is quick to try."""
         return self
 
-    @abstractmethod
-    def action(self, links: np.ndarray) -> complex:
-        """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
+    def configuration(self, values: np.ndarray) -> Any:
+        """What a user's function is given, of values[site, component, …]."""
+        return values.reshape(*self.shape, *self.site_shape)
 
     @abstractmethod
-    def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
-        """Adds the drift at u."""
+    def example(self, random: np.random.Generator) -> np.ndarray:
+        """Complexified values[site, component, …] with no symmetry."""
+
+    def _example(self) -> Any:
+        return self.configuration(self.example(np.random.default_rng(0)))
+
+    # Its physics
+
+    @property
+    def has_symmetry(self) -> bool:
+        """One that can be cooled."""
+        return False
+
+    def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """By an element of that symmetry, complexified."""
+        return values
 
     @abstractmethod
-    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
-        """Leaves each observable in the tally of its name."""
+    def drift(self, lattice: Lattice, state: Any, drift: Drift) -> Plan:
+        """Adds the drift at the state."""
+
+    @abstractmethod
+    def measure(self, lattice: Lattice, state: Any, tally: Tally) -> Plan:
+        """Leaves the `sums` in the entries of the tally, one after another."""
+
+    # Its observables: formulas of sums over the lattice, and Python functions of a configuration
+
+    @property
+    def sums(self) -> dict[Node, int]:
+        """What stands for each in a formula, and how many numbers it is."""
+        return {parameter(name): 1 for name in self.measured}
+
+    @property
+    def constants(self) -> dict[Node, Any]:
+        return {}
+
+    @cached_property
+    def formulas(self) -> dict[str, Node]:
+        names = {name: parameter(name) for name in self.measured}
+        return own.joined(names, own.parsed(self.observables, Vocabulary(names)))
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        return {name: given for name, given in self.observables.items() if isinstance(given, Function)}
+
+    def observe(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+        """The formulas, of sums[…, entry]. An array's entries have names such as g[3]."""
+        known = dict(zip(self.sums, np.split(sums, np.cumsum(list(self.sums.values())), axis=-1), strict=False))
+        values = evaluate(list(self.formulas.values()), self.constants | known)
+        found: dict[str, np.ndarray] = {}
+        for name, value in zip(self.formulas, map(np.atleast_1d, values), strict=True):
+            names = own.entries(name, value.shape[-1:] if value.shape[-1] > 1 else ())
+            found |= dict(zip(names, np.moveaxis(value, -1, 0), strict=True))
+        return found
+
+    @cached_property
+    def observed(self) -> tuple[str, ...]:
+        """The names of all observables."""
+        of_functions = (entry for name, f in self.functions.items() for entry in own.entries(name, f["shape"]))
+        return *self.observe(np.ones(sum(self.sums.values()), complex)), *of_functions
+
+    def called(self, values: np.ndarray) -> dict[str, complex]:
+        """The functions, of values[site, component, …]."""
+        found: dict[str, complex] = {}
+        for name, function in self.functions.items():
+            value = np.asarray(present(function["python"], "observables=")(self.configuration(values.copy())))
+            if value.shape != function["shape"]:
+                raise InputError(f"observables.{name} had the shape {function['shape']}, and now has {value.shape}")
+            found |= zip(own.entries(name, value.shape), value.ravel(), strict=True)
+        return found
+
+    def users_own(self, values: np.ndarray) -> dict[str, Any]:
+        """Those observables that may break the symmetry, in NumPy."""
+        return self.called(values)
+
+    def check_runnable(self, cooled: bool) -> None:
+        """Refuses it if its Python objects are missing, or if cooling would change an observable."""
+        for function in self.functions.values():
+            present(function["python"], "observables=")
+        if cooled and (self.observables or not self.measured):
+            values = self.example(random := np.random.default_rng(0))
+            before, after = self.users_own(values), self.users_own(self.transformed(values, random))
+            for name in (name for name in before if own.differ(before[name], after[name])):
+                raise InputError(
+                    f"observables.{name} is not invariant under the symmetry that is cooled, so its mean would be "
+                    "wrong. Use an invariant one, or set cooling.sweeps = 0."
+                )
+
+    def volume(self, observable: str) -> int:
+        """Of how many terms it is the mean."""
+        return math.prod(self.shape)
 
     def written(self) -> dict[str, Any]:
-        return {"kind": self.kind, **super().written()}
+        return {"kind": self.kind, **{name: value for name, value in super().written().items() if value != {}}}

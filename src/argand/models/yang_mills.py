@@ -1,6 +1,5 @@
 """Pure gauge theory with Wilson's action, at a complex β."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,11 +9,12 @@ from argand.compute.complex import Complex
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
 from argand.keys.readers import complex_number, extents
-from argand.keys.tables import key
+from argand.keys.tables import Named, key
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import lines, plaquettes
-from argand.models.protocol import Drift, Gauge, LinkModel
+from argand.models.gauge import Gauge, LinkModel
+from argand.models.protocol import Drift
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class YangMills(LinkModel):
     """S = −(β/2N) Σ (tr P + tr P⁻¹) over the plaquettes, in 2 to 4 dimensions."""
 
     kind: ClassVar[str] = "yang-mills"
-    observables: ClassVar[tuple[str, ...]] = ("plaquette", "polyakov", "polyakov_inverse")
+    measured: ClassVar[tuple[str, ...]] = ("plaquette", "polyakov", "polyakov_inverse")
 
     lattice: tuple[int, ...] = key(extents)
     beta: complex = key(complex_number)
@@ -50,7 +50,9 @@ class YangMills(LinkModel):
         return PolyakovLoops()
 
     def miniature(self) -> LinkModel:
-        return replace(self, lattice=(*(min(extent, 4) for extent in self.lattice[:-1]), self.lattice[-1]))
+        return replace(
+            self, lattice=(*(min(extent, 4) for extent in self.lattice[:-1]), self.lattice[-1]), observables=Named()
+        )
 
     def action(self, links: np.ndarray) -> complex:
         return plaquettes.action(links, self.beta)
@@ -58,9 +60,9 @@ class YangMills(LinkModel):
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         return plaquettes.drift(lattice, u, drift, self.beta)
 
-    def measure(self, lattice: Lattice, u: Gauge, tallies: Mapping[str, Tally]) -> Plan:
-        of_lines = {name: tally for name, tally in tallies.items() if name != "plaquette"}
+    def measure(self, lattice: Lattice, u: Gauge, tally: Tally) -> Plan:
+        of_lines = self.by_name(tally)
         return [
-            *plaquettes.measure(lattice, u, tallies["plaquette"]),
+            *plaquettes.measure(lattice, u, of_lines.pop("plaquette")),
             lines.measure(lattice, u, self._on_lines, of_lines),
         ]

@@ -15,9 +15,16 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def _short(value: Any) -> str:
+    text = " ".join(str(value).split())
+    return text if len(text) <= _WIDTH else text[: _WIDTH - 2] + " …"
+
+
 def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
     """`run` is the result's JSON document."""
-    model = ", ".join(f"{name} = {value}" for name, value in run["model"].items() if name != "kind")
+    keys = [*run["model"].items(), *run["model"].get("parameters", {}).items()]
+    shown = (f"{name} = {_short(value)}" for name, value in keys if name not in ("kind", "parameters"))
+    model = textwrap.fill(", ".join(shown), _WIDTH, subsequent_indent="    ", max_lines=4, placeholder=" …")
     rows = [
         (
             name,
@@ -35,7 +42,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             "",
             f"replicas {run['replicas']}, time {run['time']:.4g} each after {run['thermalisation']:.4g} to thermalise, "
             f"step {run['step']:g}, seed {run['seed']}, {run['seconds']:.1f} s",
-            "unitarity norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
+            "norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
             + f"retirements {run['retirements']}",
             "",
             f"verdict: {run['verdict']}",

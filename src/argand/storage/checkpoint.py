@@ -8,30 +8,35 @@ import numpy as np
 
 from argand.errors import DamagedFile
 from argand.storage.files import reading, run_file_of, writing
-from argand.storage.links import Links, slabs, store
+from argand.storage.slabs import Configurations, slabs, store, stored_in
 
 NEWEST, PREVIOUS = "checkpoint.h5", "checkpoint.previous.h5"
 
 
 def save(
-    folder: Path, run_file: str, links: Links, lattice: tuple[int, ...], clocks: Mapping[str, np.ndarray], rows: int
+    folder: Path,
+    run_file: str,
+    values: Configurations,
+    lattice: tuple[int, ...],
+    clocks: Mapping[str, np.ndarray],
+    rows: int,
 ) -> None:
     """The one before it is kept."""
     with writing(folder / NEWEST, "checkpoint", run_file, keep_as=folder / PREVIOUS) as level:
         level.attrs["rows"] = rows
-        for name, values in clocks.items():
-            level.create_dataset(f"replicas/{name}", data=values, fletcher32=True)
-        store(level, links, range(links.shape[0]), lattice)
+        for name, clock in clocks.items():
+            level.create_dataset(f"replicas/{name}", data=clock, fletcher32=True)
+        store(level, values, range(values.shape[0]), lattice)
 
 
-def load(path: Path, links: Links) -> tuple[str, dict[str, np.ndarray], int]:
-    """Fills the links, and returns the run file, the clocks, and the length of the history."""
+def load(path: Path, values: Configurations) -> tuple[str, dict[str, np.ndarray], int]:
+    """Fills the configurations, and returns the run file, the clocks, and the length of the history."""
     with reading(path) as level:
-        if level["links"].shape != links.shape:
+        if stored_in(level).shape != values.shape:
             raise DamagedFile(f"{path} belongs to another run")
-        for slab in slabs(links.shape):
-            links[slab] = level["links"][slab]
-        clocks = {name: values[:] for name, values in level["replicas"].items()}
+        for slab in slabs(values.shape):
+            values[slab] = stored_in(level)[slab]
+        clocks = {name: clock[:] for name, clock in level["replicas"].items()}
         return run_file_of(level), clocks, int(level.attrs["rows"])
 
 

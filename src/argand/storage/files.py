@@ -1,6 +1,7 @@
 """Files that a kill or a full disk cannot leave half written, and the stamp that our HDF5 files carry."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,11 @@ from argand.version import __version__
 FORMAT_VERSION = 1
 LEVEL = "level0"  # the group that holds the process at the run file's step
 UNFINISHED = ".part"
+
+
+def safe(name: str) -> str:
+    """A user's name, as that of a file or a dataset."""
+    return re.sub(r"[%/]|^\.", lambda found: f"%{ord(found[0]):02X}", name)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage.files import reading, run_file_of, writing
+from argand.storage.files import reading, run_file_of, safe, writing
 
 _SEGMENT_BYTES = 2**22
 
@@ -82,7 +82,7 @@ class StoredHistory:
         with reading(_path(self.folder, segment)) as level:
             rows = np.empty(level["age"].shape, self.row)
             for name in self.row.names or ():
-                rows[name] = level[name][:]
+                rows[name] = level[safe(name)][:]
         if segment < self.full_segments and len(rows) != self.segment_rows:
             raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
         return rows
@@ -129,4 +129,4 @@ class StoredHistory:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
             checked = {"chunks": rows.shape, "fletcher32": True} if len(rows) else {}
             for name in self.row.names or ():
-                level.create_dataset(name, data=np.ascontiguousarray(rows[name]), **checked)
+                level.create_dataset(safe(name), data=np.ascontiguousarray(rows[name]), **checked)

@@ -2,8 +2,7 @@
 
 from importlib.resources import files
 
-from argand.errors import InputError
-from argand.keys.tables import nearest
+from argand.errors import InputError, nearest
 from argand.report.text import table
 
 NAMES = ("heavy-dense", "onset", "yang-mills", "complex-beta", "chain")

@@ -9,7 +9,7 @@ import numpy as np
 
 from argand.errors import DamagedFile
 from argand.keys.readers import extents
-from argand.storage.links import Links, slab_sites
+from argand.storage.slabs import Configurations, slab_sites
 
 _NOT_UNITARY, _NOT_UNIMODULAR = 1e-5, 1e-3  # single precision stays well under both
 
@@ -20,10 +20,11 @@ class Stored:
 
     path: Path
     lattice: tuple[int, ...]
-    colours: int
+    colours: int  # 0 for the variables of a formula or a field
     slabs: Callable[[int], Iterator[tuple[np.ndarray, np.ndarray]]]
     replicas: int = 1
     plaquette: float | None = None
+    components: int = 0
 
     def is_unitary(self, replica: int) -> bool:
         """Reads all of it, and refuses links that are not in SL(N,C)."""
@@ -43,7 +44,7 @@ class Stored:
 class Configuration:
     """One to be written."""
 
-    links: Links
+    links: Configurations
     replica: int
     lattice: tuple[int, ...]
     plaquette: float | None
@@ -60,7 +61,7 @@ class Configuration:
 
 def _with_x_fastest(lattice: tuple[int, ...], colours: int) -> Iterator[np.ndarray]:
     """Our numbers of the sites, in the order of ILDG and NERSC."""
-    volume, size = math.prod(lattice), slab_sites(len(lattice), colours)
+    volume, size = math.prod(lattice), slab_sites(len(lattice), colours, colours)
     for first in range(0, volume, size):
         yield np.ravel_multi_index(
             np.unravel_index(np.arange(first, min(first + size, volume)), lattice, order="F"), lattice

@@ -7,28 +7,30 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage import links
 from argand.storage.configurations.common import Configuration, Stored
 from argand.storage.files import reading, writing
+from argand.storage.slabs import slabs, store, stored_in
 
 MAGIC = b"\x89HDF"
 
 
 def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
     with reading(path) as level:
-        shape, extents = level["links"].shape, tuple(map(int, level["links"].attrs["lattice"]))
-    if shape[1:] != (math.prod(extents), len(extents), shape[-1], shape[-1]) or not 2 <= shape[-1] <= 6:
+        shape, extents = stored_in(level).shape, tuple(map(int, stored_in(level).attrs["lattice"]))
+    colours = shape[-1] if len(shape) > 3 else 0
+    site = (len(extents), colours, colours) if colours else shape[-1:]
+    if shape[1:] != (math.prod(extents), *site) or colours not in (0, *range(2, 7)):
         raise DamagedFile(f"{path} is damaged: links of the shape {shape} do not fit the lattice {list(extents)}")
 
-    def slabs(replica: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def of_replica(replica: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         with reading(path) as level:
-            for _, sites in links.slabs((1, *shape[1:])):
-                yield np.arange(*sites.indices(shape[1])), level["links"][replica, sites]
+            for _, sites in slabs((1, *shape[1:])):
+                yield np.arange(*sites.indices(shape[1])), stored_in(level)[replica, sites]
 
-    return Stored(path, extents, shape[-1], slabs, replicas=shape[0])
+    return Stored(path, extents, colours, of_replica, replicas=shape[0], components=shape[2])
 
 
 def write(path: Path, configuration: Configuration) -> None:
     with writing(path, "configuration", configuration.run_file) as level:
         one = range(configuration.replica, configuration.replica + 1)
-        links.store(level, configuration.links, one, configuration.lattice)
+        store(level, configuration.links, one, configuration.lattice)

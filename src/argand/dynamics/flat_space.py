@@ -1,0 +1,125 @@
+"""Flat space: dz = (HK + ∂H) dt + √H dw, for a kernel H that is 1 unless the user gives one."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from argand.compute.arrays import Table
+from argand.compute.complex import Complex, dot
+from argand.compute.flow import each, loop
+from argand.compute.lanes import Value, blend, magnitude, where
+from argand.compute.noise import Stream
+from argand.compute.plan import Launch, Plan
+from argand.dynamics import rotations
+from argand.dynamics.cooling import Cooling
+from argand.dynamics.kernels import Kernel, kernel_on
+from argand.dynamics.kicks import Kicks
+from argand.dynamics.replicas import Fate, Replicas
+from argand.dynamics.space import Space, Stage
+from argand.lattice.fields import Field
+from argand.lattice.tally import Tally
+from argand.models.flat import FlatModel
+from argand.models.protocol import Drift, State
+
+if TYPE_CHECKING:
+    from argand.dynamics.process import Process
+
+_TAMED = 4  # times the most that the drift at the start of an adaptive step can move a variable
+_ROUNDING = 1e-13
+
+
+class FlatSpace(Space):
+    curvature = 0
+
+    @property
+    def fields(self) -> int:  # type: ignore[override]
+        return 1 if self.process.kernel == 1 else 2
+
+    @property
+    def model(self) -> FlatModel:
+        assert isinstance(self.process.model, FlatModel)
+        return self.process.model
+
+    def at(self, field: Field) -> State:
+        return State(self.lattice.grid, field)
+
+    @cached_property
+    def kick(self) -> Field:
+        """The step's √H dw."""
+        return self.new_field()
+
+    @cached_property
+    def _kernel(self) -> Kernel | None:
+        return None if self.process.kernel == 1 else kernel_on(self.lattice, self.model, self.process.kernel)
+
+    @cached_property
+    def _plain(self) -> Field:
+        """The drift or the noise, before the kernel acts on it."""
+        return self.new_field()
+
+    def add_drift(self, at: Field, drift: Drift) -> Plan:
+        if not self._kernel:
+            return self.model.drift(self.lattice, self.at(at), drift)
+        plain = self.model.drift(self.lattice, self.at(at), Drift(self._plain, drift.largest))
+        return [*plain, self._kernel.drift(self.at(at), self._plain, drift)]
+
+    def draw(self, order: int) -> Plan:
+        kicks = Kicks.on(self.lattice, self.replicas, self.seed, self.process.noise_sizes)
+        if not self._kernel:
+            return [kicks.into(self.lattice, self.kick)]
+        plain = kicks.into(self.lattice, self._plain)
+        return [plain, self._kernel.noise(self.at(self.field), self._plain, self.drift.field, kicks, order, self.kick)]
+
+    def move(self, stage: Stage, destination: Field) -> Launch:
+        z, farthest = self.at(self.field), _TAMED * self.process.step * self.process.threshold
+        return self.lattice.launch(
+            _move, z, self.drift.field, self.kick, self.replicas, stage.weight, farthest, destination
+        )
+
+    def start(self, first: bool) -> Launch:
+        centres, widths = starting_points(self.process, self.model)
+        tables = Table.of(centres, complex), Table.of(widths, float)
+        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, *tables)
+
+    def measure_norm(self, norm: Tally) -> Launch:
+        return self.lattice.launch(rotations.measure_norm, self.at(self.field), norm)
+
+    def sweep(self, cooling: Cooling) -> Plan:
+        if (generators := self.model.rotations) is None:
+            return rotations.of_all_sites(self.lattice, self.at(self.field), cooling)
+        return rotations.of_components(self.lattice, self.at(self.field), generators, cooling)
+
+
+def starting_points(process: Process, model: FlatModel) -> tuple[np.ndarray, np.ndarray]:
+    """For each component, their centre and the width of their real scatter."""
+    centres = np.broadcast_to(0 if isinstance(process.start, str) else process.start, model.site_shape)
+    return centres, np.where(np.multiply(model.periodic, process.start == "hot"), np.pi, process.spread)
+
+
+def settled(z: Complex, kick: Complex) -> Complex:
+    """Without an imaginary part that is only the step's rounding error, so that a real process stays real."""
+    return Complex(z.re, where(magnitude(z.im) < _ROUNDING * magnitude(kick.re), 0.0, z.im))
+
+
+def _move(
+    tile: Value, z: State, drift: Field, kick: Field, replicas: Replicas, weight: float, farthest: Value, into: Field
+) -> None:
+    """The step was chosen for the drift at its start. One that is found at a trial point near a pole is tamed."""
+    size, moving = weight * replicas.step.value, replicas.moving
+    for x in z.grid.sites(tile):
+        for k in each(z.field.components):
+            pushed = (
+                where(d > farthest, farthest, where(d < -farthest, -farthest, d)) for d in (drift[x, k] * size).parts()
+            )
+            into[x, k] = blend(moving & x.exists, settled(z[x, k] + kick[x, k] + Complex(*pushed), kick[x, k]), z[x, k])
+
+
+def _start(tile: Value, z: State, replicas: Replicas, seed: np.int64, centres: Table, widths: Table) -> None:
+    noise, kept = replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
+    for x in z.grid.sites(tile):
+        for k in loop(0, z.field.components):
+            [normal] = noise.normals(x.number, k, 1)
+            z.field[x, k] = blend(kept, z[x, k], dot([normal], [widths[k]], start=centres.complex(k)))

@@ -1,0 +1,95 @@
+"""Links. Each stage moves U to exp(i Σ_a t_a (a K_a + b η_a)) U, with ⟨η_a η_b⟩ = 2δ_ab."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from argand.compute.complex import Complex, Scalar
+from argand.compute.flow import loop
+from argand.compute.group import algebra_element, exp, unitarised
+from argand.compute.lanes import Value, blend, sqrt
+from argand.compute.matrix import Matrix, combination
+from argand.compute.noise import Stream
+from argand.compute.plan import Launch, Plan
+from argand.dynamics import gauge_cooling
+from argand.dynamics.cooling import Cooling
+from argand.dynamics.replicas import Fate, Replicas
+from argand.dynamics.space import Space, Stage
+from argand.dynamics.stabilisation import stabilise
+from argand.lattice.fields import Field
+from argand.lattice.tally import Tally
+from argand.models.gauge import Gauge
+from argand.models.protocol import Drift
+
+
+class GroupSpace(Space):
+    fields = 0
+
+    @property
+    def curvature(self) -> int:  # type: ignore[override]
+        return self.process.group.n
+
+    @property
+    def shares(self) -> int:
+        return self.lattice.grid.shares
+
+    def at(self, field: Field) -> Gauge:
+        return Gauge(self.lattice.grid, field, self.process.group)
+
+    def add_drift(self, at: Field, drift: Drift) -> Plan:
+        u, process = self.at(at), self.process
+        if not process.stabilisation or u.group.unitary:
+            return process.model.drift(self.lattice, u, drift)
+        stabilisation = self.lattice.launch(stabilise, u, drift, process.stabilisation)
+        return [stabilisation, *process.model.drift(self.lattice, u, drift.after())]
+
+    def move(self, stage: Stage, destination: Field) -> Launch:
+        noise = self.seed, self.process.noise_sizes
+        return self.lattice.launch(
+            _move, self.at(self.field), self.drift.field, self.replicas, *noise, stage, destination
+        )
+
+    def start(self, first: bool) -> Launch:
+        """A replacement always starts cold."""
+        hot = first and self.process.start == "hot"
+        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, hot)
+
+    def measure_norm(self, norm: Tally) -> Launch:
+        return self.lattice.launch(gauge_cooling.measure_norm, self.at(self.field), norm)
+
+    def sweep(self, cooling: Cooling) -> Plan:
+        return gauge_cooling.sweep(self.lattice, self.at(self.field), self.drift.field, cooling)
+
+
+def _move(
+    tile: Value,
+    u: Gauge,
+    drift: Field,
+    replicas: Replicas,
+    seed: np.int64,
+    noise_sizes: tuple[complex, ...],
+    stage: Stage,
+    destination: Field,
+) -> None:
+    weight, epsilon = stage.sizes(replicas.step.value)
+    factors: list[Scalar] = [weight, *(Complex.of(size) * sqrt(epsilon) for size in noise_sizes)]
+    noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
+    for x in u.grid.sites(tile):
+        for mu in loop(0, u.grid.dimensions):
+            drift.prefetch(x.next(), mu)
+            normals = iter(noise.normals(x.number, mu, len(noise_sizes) * (u.group.n**2 - 1)))
+            kicks = [algebra_element(u.group.n, normals) for _ in noise_sizes]
+            u.field.prefetch(x.next(), mu)
+            moved = u.group.restored(exp(combination(factors, [drift[x, mu], *kicks])) @ u[x, mu])
+            destination.prefetch(x.next(), mu)
+            destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])
+
+
+def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, hot: bool) -> None:
+    n, noise, kept = u.group.n, replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
+    for x in u.grid.sites(tile):
+        for mu in loop(0, u.grid.dimensions):
+            link = Matrix.identity(n)
+            if hot:
+                link = unitarised(link.rebuilt([*noise.normals(x.number, mu, 2 * n * n)]))
+            u.field[x, mu] = blend(kept, u[x, mu], link)

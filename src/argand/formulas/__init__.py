@@ -1,0 +1,1 @@
+"""Formulas: from text to a graph with shared subexpressions, and its derivatives and values. Text is never run."""

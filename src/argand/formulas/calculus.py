@@ -1,0 +1,70 @@
+"""Derivatives. SymPy differentiates each operation, and the chain rule carries that through the graph."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from argand.formulas.graph import ONE, Node, total, walk
+from argand.formulas.parser import Vocabulary, parse
+
+
+@cache
+def _rule(operation: str, operand: int) -> str:
+    import sympy  # slow, and lattice gauge theory does without
+
+    a, b = symbols = sympy.symbols("a b")
+    function = a**b if operation == "raised" else getattr(sympy, operation)(a)
+    return str(sympy.powsimp(function.diff(symbols[operand])))
+
+
+def _partials(z: Node) -> Iterator[tuple[Node, Node]]:
+    """Each operand that varies, and the derivative by it."""
+    for k, operand in enumerate(z.operands):
+        if not operand.varies or z.operation == "larger":  # any constant would do in the place of the larger
+            continue
+        if z.operation in ("sum", "principal"):
+            yield operand, ONE
+        elif z.operation == "product":
+            yield operand, z.operands[1 - k]
+        elif z.operation == "power":
+            yield operand, z.detail * operand ** (z.detail - 1)
+        else:
+            yield operand, parse(_rule(z.operation, k), Vocabulary(dict(zip("ab", z.operands, strict=False))))
+
+
+def gradient(output: Node) -> dict[Node, Node]:
+    """The derivative by each variable that it depends on, all from one backward pass."""
+    terms, found = {output: [ONE]}, {}
+    for current in reversed(walk([output])):
+        if current in terms:
+            slope = total(terms.pop(current))
+            if current.operation == "variable":
+                found[current] = slope
+            for operand, partial in _partials(current):
+                terms.setdefault(operand, []).append(slope * partial)
+    return found
+
+
+def laplacian(output: Node) -> Node:
+    """Σ ∂² over the variables, in one forward pass that carries only the derivatives that are not zero."""
+    slopes: dict[Node, dict[Node, Node]] = {}
+
+    def slopes_of(z: Node) -> dict[Node, Node]:
+        for current in walk([z], slopes):
+            if current not in slopes:
+                terms = {current: [ONE]} if current.operation == "variable" else {}
+                for operand, partial in _partials(current):
+                    for x, slope in slopes[operand].items():
+                        terms.setdefault(x, []).append(partial * slope)
+                slopes[current] = {x: total(parts) for x, parts in terms.items()}
+        return slopes[z]
+
+    found: dict[Node, Node] = {}
+    for current in walk([output]):
+        terms = []
+        for operand, partial in _partials(current):
+            terms.append(partial * found[operand])
+            if partial.varies:
+                inner = slopes_of(operand)
+                terms += [slope * inner[x] for x, slope in slopes_of(partial).items() if x in inner]
+        found[current] = total(terms)
+    return found[output]

@@ -1,0 +1,90 @@
+"""The tables of a run file besides those of the model."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from argand.compute.noise import MOST_REPLICAS
+from argand.dynamics.kernels import Given
+from argand.dynamics.schemes import SCHEMES
+from argand.formulas.tokens import text_of
+from argand.keys.readers import (
+    choice,
+    complex_number,
+    is_list,
+    listed,
+    not_negative,
+    positive,
+    real,
+    square,
+    truth,
+    whole,
+)
+from argand.keys.tables import Keys, key
+from argand.storage import configurations
+
+_MOST_VALUES, _LARGEST_MATRIX = 2**16, 1024
+
+
+def _start(value: Any) -> str | tuple[complex, ...]:
+    if not isinstance(value, str | os.PathLike):
+        return listed(complex_number, _MOST_VALUES)(value)
+    with suppress(ValueError):
+        return (complex_number(value),)
+    if not str(value).isprintable():
+        raise ValueError('must be "cold", "hot", a value, or the path of a configuration')
+    return str(value) if value in ("cold", "hot") else os.path.abspath(os.path.expanduser(value))
+
+
+def _number_or_formula(value: Any) -> complex | str:
+    return text_of(value) if isinstance(value, str) or hasattr(value, "free_symbols") else complex_number(value)
+
+
+def _kernel(value: Any) -> Given:
+    return (
+        square(_number_or_formula, _LARGEST_MATRIX)(value)
+        if is_list(value) or hasattr(value, "rows")
+        else _number_or_formula(value)
+    )
+
+
+@dataclass(frozen=True)
+class Langevin(Keys):
+    table: ClassVar[str] = "langevin"
+    time: float | None = key(positive, None)
+    minutes: float | None = key(real(0, strictly=True, infinite=True), None)
+    thermalise: float | None = key(not_negative, None)
+    replicas: int | None = key(whole(1, MOST_REPLICAS), None)
+    seed: int | None = key(whole(0, 2**63 - 1), None)
+    step: float | None = key(real(1e-12), None)
+    scheme: str = key(choice(*SCHEMES), "second-order")
+    adaptive: bool = key(truth, True)
+    drift_threshold: float | None = key(positive, None)
+    step_check: bool = key(truth, False)
+    measure_every: float | None = key(real(1e-12), None)
+    imaginary_noise: float = key(not_negative, 0.0)
+    kernel: Given | None = key(_kernel, None)
+    start: str | tuple[complex, ...] | None = key(_start, None)
+    spread: float | None = key(not_negative, None)
+
+
+@dataclass(frozen=True)
+class Cooling(Keys):
+    table: ClassVar[str] = "cooling"
+    sweeps: int | None = key(whole(0, 10_000), None)
+    norm: str = key(choice("unitarity"), "unitarity")
+    limit: float | None = key(real(0, strictly=True, infinite=True), None)
+    stabilisation: float = key(not_negative, 0.0)
+
+
+@dataclass(frozen=True)
+class Output(Keys):
+    table: ClassVar[str] = "output"
+    checkpoint_seconds: float = key(not_negative, 60.0)
+    save_every: float | None = key(positive, None)
+    save_format: str = key(choice(*configurations.FORMATS), "h5")
+
+
+OPTIONAL_TABLES: dict[str, type[Keys]] = {table.table: table for table in (Langevin, Cooling, Output)}
+TABLES = ("model", "observables", *OPTIONAL_TABLES)

@@ -1,0 +1,155 @@
+"""Actions that are a formula on each site, summed over the lattice. A plain formula is one of these on one site."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from argand.compute.complex import Complex
+from argand.compute.flow import loop
+from argand.compute.lanes import Value, blend
+from argand.compute.plan import Plan
+from argand.errors import InputError
+from argand.formulas.calculus import gradient
+from argand.formulas.graph import Node, node, shifted, symbols, total, walk
+from argand.formulas.values import evaluate
+from argand.lattice.lattice import Lattice
+from argand.lattice.tally import Tally
+from argand.models.code import Code, SiteFormulas
+from argand.models.flat import FlatModel
+from argand.models.protocol import Drift, State
+
+_SUMS = ("mean", "slices")
+_LONGEST_CODE = 200_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Density(FlatModel):
+    @property
+    @abstractmethod
+    def density(self) -> Node:
+        """S is its sum over the sites, up to 2πi."""
+
+    @property
+    @abstractmethod
+    def values(self) -> Mapping[str, Any]:
+        """Of the parameters: numbers, or arrays that broadcast to the lattice."""
+
+    @cached_property
+    def forces(self) -> list[Node]:
+        """The drift of each component. A site's variables also appear in the terms of the sites that read them."""
+        terms: list[list[Node]] = [[] for _ in self.periodic]
+        for variable, slope in gradient(self.density).items():
+            component, shift = variable.detail
+            terms[component].append(-shifted(slope, tuple(-distance for distance in shift)))
+        return list(map(total, terms))
+
+    def parameters_in(self, *formulas: Node) -> dict[Node, Any]:
+        def value(name: str, shift: tuple[int, ...]) -> Any:
+            return np.roll(self.values[name], np.negative(shift), range(len(shift))) if shift else self.values[name]
+
+        return {symbol: value(*symbol.detail) for symbol in symbols(formulas, "parameter")}
+
+    def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:
+        on_sites, known = values.reshape(*self.shape, -1), self.parameters_in(formula)
+        for symbol in symbols([formula], "variable"):
+            component, shift = symbol.detail
+            known[symbol] = np.roll(on_sites[..., component], np.negative(shift), range(len(shift)))
+        return np.broadcast_to(evaluate([formula], known)[0], self.shape)
+
+    def sums_of(self, values: np.ndarray) -> np.ndarray:
+        """What `measure` finds, in NumPy."""
+        slices = (self.value_of(s.operands[0], values).reshape(-1, n).mean(axis=0) for s, n in self.sums.items())
+        return np.concatenate([np.zeros(0), *slices])
+
+    def users_own(self, values: np.ndarray) -> dict[str, Any]:
+        return self.observe(self.sums_of(values)) | self.called(values)
+
+    @cached_property
+    def sums(self) -> dict[Node, int]:
+        found = (s for s in walk(self.formulas.values()) if s.operation in _SUMS)
+        return {s: self.shape[-1] if s.operation == "slices" else 1 for s in found}
+
+    @cached_property
+    def constants(self) -> dict[Node, Any]:
+        return self.parameters_in(*self.formulas.values())
+
+    def observable(self, name: str, formula: Node) -> Node:
+        """A formula of the variables means its mean over the lattice."""
+        if not any(part.operation in _SUMS for part in walk([formula])):
+            return node("mean", formula)
+        found = {part for part in walk([formula]) if part.operation in _SUMS}
+        local = [
+            part for part in walk([formula], found) if part.operation in ("variable", "parameter") and part.detail[1]
+        ]
+        if local or any(part.operation in _SUMS for part in walk(s.operands[0] for s in found)):
+            raise InputError(f"observables.{name}: each field must stand inside one mean, slices or correlator")
+        return formula
+
+    # In kernels
+
+    @cached_property
+    def _drift_code(self) -> Code:
+        return _limited(Code(self.forces), "the drift")
+
+    @cached_property
+    def _measuring_code(self) -> Code:
+        return _limited(Code([s.operands[0] for s in self.sums]), "the observables")
+
+    @property
+    def instructions(self) -> float:
+        return self._drift_code.length
+
+    @property
+    def reach(self) -> int:
+        variables = self._drift_code.variables + self._measuring_code.variables
+        return max((abs(distance) for _, shift in variables for distance in shift[:-1]), default=0)
+
+    def compiled(self, lattice: Lattice, code: Code) -> SiteFormulas:
+        return SiteFormulas.on(lattice, code, self.parameters_in(*code.constants))
+
+    def drift(self, lattice: Lattice, state: State, drift: Drift) -> Plan:
+        forces = self.compiled(lattice, self._drift_code)
+        return lattice.with_halo(state.field, forces.reads, lattice.launch(_drift, state, drift, forces))
+
+    def measure(self, lattice: Lattice, state: State, tally: Tally) -> Plan:
+        terms = self.compiled(lattice, self._measuring_code)
+        kernel = lattice.launch(_measure, state, tally, terms, tuple(self.sums.values()))
+        return lattice.with_halo(state.field, terms.reads, kernel)
+
+
+def _limited(code: Code, what: str) -> Code:
+    if code.length > _LONGEST_CODE:
+        raise InputError(f"{what} takes {code.length} operations, and at most {_LONGEST_CODE} can be compiled")
+    return code
+
+
+def _drift(tile: Value, z: State, into: Drift, forces: SiteFormulas) -> None:
+    with into.adding(tile) as add:
+        for x in z.grid.sites(tile):
+            for component, force in enumerate(forces.at(x, z.field)):
+                add(x, component, force)
+
+
+def _measure(tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...]) -> None:
+    """A sum has one entry, or one for each time slice."""
+    firsts = [sum(lengths[:k]) for k in range(len(lengths))]
+    with ExitStack() as stack:
+        means = {k: stack.enter_context(tally.collecting(tile, firsts[k])) for k, n in enumerate(lengths) if n == 1}
+        for entry in loop(0, tally.entries) if math.prod(lengths) > 1 else ():
+            tally.leave(tile, entry, Complex(0.0))
+        for x in z.grid.sites(tile):
+            for k, term in enumerate(terms.at(x, z.field)):
+                if k in means:
+                    means[k](x, term * (1 / z.grid.volume))
+                else:
+                    entry = firsts[k] + x.number.first() % lengths[k]
+                    share = blend(x.exists, term * (1 / z.grid.spatial_volume), Complex(0.0))
+                    tally.leave(tile, entry, tally.part(tile, entry) + share)

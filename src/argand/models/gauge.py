@@ -1,0 +1,77 @@
+"""Gauge theories: models of links in SL(N,C)."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from argand.compute.group import Group
+from argand.compute.matrix import Matrix
+from argand.keys.readers import whole
+from argand.keys.tables import key
+from argand.lattice.tally import Tally
+from argand.models.protocol import Model, State
+
+
+@dataclass(frozen=True)
+class Gauge(State):
+    """A gauge field: u[x, mu] is the link from x in direction mu."""
+
+    group: Group
+
+    def inverse(self, matrix: Matrix) -> Matrix:
+        return self.group.inverse(matrix)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkModel(Model):
+    """An action that is invariant under gauge transformations."""
+
+    size_key: ClassVar[str] = "lattice"
+
+    colours: int = key(whole(2, 6), 3)
+
+    @property
+    def site_shape(self) -> tuple[int, ...]:
+        return len(self.shape), self.colours, self.colours
+
+    @property
+    def has_symmetry(self) -> bool:
+        return True
+
+    @property
+    @abstractmethod
+    def is_real(self) -> bool:
+        """Whether the action is real on SU(N)."""
+
+    @property
+    @abstractmethod
+    def stiffness(self) -> float:
+        """About the largest eigenvalue of the action's Hessian. It sets the default step."""
+
+    @abstractmethod
+    def action(self, links: np.ndarray) -> complex:
+        """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
+
+    def by_name(self, tally: Tally) -> dict[str, Tally]:
+        return {name: tally.entry(k) for k, name in enumerate(self.measured)}
+
+    def volume(self, observable: str) -> int:
+        return math.prod(self.shape if observable == "plaquette" else self.shape[:-1])
+
+    def _near_one(self, random: np.random.Generator, *shape: int) -> np.ndarray:
+        n = self.colours
+        m = np.eye(n) + random.uniform(-0.5 / n, 0.5 / n, (*shape, n, n, 2)).view(complex)[..., 0]
+        return m / np.linalg.det(m)[..., None, None] ** (1 / n)
+
+    def example(self, random: np.random.Generator) -> np.ndarray:
+        return self._near_one(random, math.prod(self.shape), len(self.shape))
+
+    def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        g = self._near_one(random, *self.shape)
+        ahead = np.stack([np.roll(np.linalg.inv(g), -1, mu) for mu in range(len(self.shape))], axis=-3)
+        return (g[..., None, :, :] @ self.configuration(values) @ ahead).reshape(values.shape)
