@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from argand.bench import suite
 from argand.compute.simd import Simd
 from argand.job.spread import arrangement
 from argand.lattice.cells import Cells
@@ -21,7 +22,7 @@ rows = [
     ("ranks", "cut", "halo, MB", "messages", "inner", *(f"ms (efficiency) at {b / 1e9:g} GB/s" for b in BANDWIDTHS))
 ]
 for ranks in 8, 32, 64, 128, 256, 512:
-    layout = arrangement(SHAPE, 1, Simd(LANES), ranks)
+    layout = arrangement(suite.euler(SHAPE), Simd(LANES), ranks)
     cells = Cells(layout)
     sizes = [len(cells.message(other, 0, tuple(plaquettes.reads(4)), 4)) * 144 * LANES for other in cells.neighbours()]
     links, inner = 4 * LANES * cells.owned, cells.tile_starts[cells.inner_tiles] / cells.owned

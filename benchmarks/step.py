@@ -2,7 +2,6 @@
 
 import math
 import os
-from dataclasses import replace
 
 if hasattr(os, "sched_setaffinity"):  # before JAX counts its cores
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -19,8 +18,7 @@ from argand.report.text import table
 def check_that_jax_does_the_same():
     ensemble = suite.started(suite.euler((8, 8, 8, 8))).own
     ensemble.creep(20)
-    ensemble.lattice.machine.compile(ensemble.add_drift(ensemble.u, ensemble.drift))()
-    fields = ensemble.configurations(), replace(ensemble.configurations(), field=ensemble.drift.field)
+    fields = ensemble.configurations(), ensemble.drifts()
     links, drift = (np.moveaxis(field[:, :][0], 0, -1).reshape(4, 3, 3, 8, 8, 8, 8) for field in fields)
     np.testing.assert_allclose(jax_step.drift(links, 6 + 0.01j), drift, atol=1e-12)
 

@@ -59,7 +59,9 @@ def ensemble(model, links=None, threads=1, cuts=None, width=8, card=None, **keys
 
 
 def links_of(made):
-    return made.configurations()[ALL].reshape(made.process.replicas, *made.process.model.shape, *made.configurations().shape[2:])
+    return made.configurations()[ALL].reshape(
+        made.process.replicas, *made.process.model.shape, *made.configurations().shape[2:]
+    )
 
 
 def drift_of(made):

@@ -114,7 +114,7 @@ def test_nersc_in_all_its_forms(unitary, number, rows, line_end):
 
 
 def test_a_complexified_configuration_goes_through_every_format_unchanged(complexified, monkeypatch):
-    monkeypatch.setattr("argand.storage.links._SLAB_BYTES", 7 * 576)
+    monkeypatch.setattr("argand.storage.slabs._SLAB_BYTES", 7 * 576)
     path = nersc("given", complexified)
     for suffix in SUFFIXES:
         found = argand.convert(path, path := f"ours.{suffix}")

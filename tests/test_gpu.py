@@ -181,7 +181,8 @@ def test_every_kernel_compiles_to_ptx(monkeypatch, model, keys):
     layout = Layout.best(model.shape, process.replicas, Simt(), most_ranks=2)
     made = Ensemble(process, Lattice(layout, card=card, peers=Peers()))
     kernels = {
-        (launch.kernel, len(launch.arguments)): launch for launch in launches([*made.plan, *made.starts(hot=True)])
+        (launch.kernel, len(launch.arguments)): launch
+        for launch in launches([*made.plan, made.space.start(first=True)])
     }
     assert (halos._copy, 5) in kernels or not Cells(layout).neighbours()
     for launch in kernels.values():

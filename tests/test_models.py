@@ -9,7 +9,7 @@ from lattices import drift_of, ensemble, measured, norm, random_algebra, random_
 from scipy.linalg import expm
 
 from argand import Chain, HeavyDense, YangMills
-from argand.models import KINDS
+from argand.models import KINDS, LinkModel
 
 MODELS = [
     YangMills(lattice=[4, 2, 2, 3], beta=5 + 1j),
@@ -30,7 +30,7 @@ def configuration(model, rng):
 
 
 def test_every_kind_is_held_to_these_tests():
-    assert {model.kind for model in MODELS} == set(KINDS)
+    assert {model.kind for model in MODELS} == {kind for kind, model in KINDS.items() if issubclass(model, LinkModel)}
 
 
 @each_model

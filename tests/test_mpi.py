@@ -12,6 +12,7 @@ import pytest
 from conftest import PATH, kill, wait_for
 
 import argand
+from argand.bench.suite import euler
 from argand.compute.simd import Simd
 from argand.job.spread import arrangement
 
@@ -71,7 +72,7 @@ def test_any_cut_gives_the_same(command, cuts, ranks, replicas):
 import argand
 from argand.job import spread
 from argand.lattice.layout import Layout
-spread.arrangement = lambda shape, n, target, _: Layout(shape, {cuts}, {ranks}, n // {groups}, type(target)(8))
+spread.arrangement = lambda p, lanes, _: Layout(p.model.shape, {cuts}, {ranks}, p.replicas // {groups}, type(lanes)(8))
 result = argand.run("run.toml", out="many", replicas={replicas}, threads=2, progress=False)
 assert result.finished and result.directory.name == "many"
 """)
@@ -92,9 +93,12 @@ def test_a_run_resumes_on_other_numbers_of_ranks(command):
 
 
 def test_large_lattices_are_cut_and_small_ones_are_spread():
-    assert np.prod(arrangement((16,) * 4, 1, Simd(8), 4).ranks) == 4
-    assert (arrangement((4,) * 4, 8, Simd(8), 4).ranks, arrangement((4,) * 4, 8, Simd(8), 4).replicas) == ((1,) * 4, 2)
-    assert np.prod(arrangement((64,) * 4, 1, Simd(8), 512).ranks) == 512
+    assert np.prod(arrangement(euler((16,) * 4), Simd(8), 4).ranks) == 4
+    assert (
+        arrangement(euler((4,) * 4, 8), Simd(8), 4).ranks,
+        arrangement(euler((4,) * 4, 8), Simd(8), 4).replicas,
+    ) == ((1,) * 4, 2)
+    assert np.prod(arrangement(euler((64,) * 4), Simd(8), 512).ranks) == 512
 
 
 def test_bad_input_and_runaways_end_all_ranks_with_one_message(command):

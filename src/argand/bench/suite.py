@@ -1,24 +1,24 @@
 """The figures that `argand bench` prints."""
 
-import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 from llvmlite import binding
 
+from argand.bench import flat
+from argand.bench.timing import ONE_THREAD, Work, fastest, started
 from argand.dynamics.process import Process
 from argand.job import examples, resources
 from argand.job.resources import Hardware
-from argand.job.spread import Spread
 from argand.job.world import World
 from argand.models import HeavyDense, YangMills
 from argand.report.text import table
@@ -27,8 +27,7 @@ from argand.version import __version__
 SHAPES = ((8, 8, 8, 8), (16, 16, 16, 16), (24, 24, 24, 24), (20, 12, 12, 10), (9, 9, 9, 9))
 CARD_SHAPES = ((32, 32, 32, 32), (16, 16, 16, 16), (48, 48, 48, 48), (24, 24, 24, 12))
 _STEP, _STEPS_PER_ROW = 0.004, 10
-_LINKS_PER_CALL, _ROUNDS = {"cpu": 10**6, "cuda": 10**8}, 5
-ONE_THREAD = Hardware(threads=1)
+_LINKS_PER_CALL = {"cpu": 10**6, "cuda": 10**8}
 
 
 @dataclass(frozen=True)
@@ -36,23 +35,6 @@ class Figure:
     name: str
     value: float
     unit: str
-
-
-@dataclass(frozen=True)
-class Work:
-    call: Callable[[], object]
-    links: int  # that a call updates
-
-
-def fastest(*works: Work, rounds: int = _ROUNDS) -> list[float]:
-    """Nanoseconds per link, at best. The works take turns, so that a busy machine slows them alike."""
-    best = [math.inf] * len(works)
-    for _ in range(rounds):
-        for k, work in enumerate(works):
-            began = time.perf_counter()
-            work.call()
-            best[k] = min(best[k], (time.perf_counter() - began) * 1e9 / work.links)
-    return best
 
 
 def euler(shape: tuple[int, ...], replicas: int = 1) -> Process:
@@ -65,13 +47,6 @@ def euler(shape: tuple[int, ...], replicas: int = 1) -> Process:
 
 def _links(process: Process) -> int:
     return process.replicas * process.model.size
-
-
-def started(process: Process, hardware: Hardware = ONE_THREAD, world: World | None = None) -> Spread:
-    ensemble = Spread(process, hardware, world or World())
-    ensemble.start()
-    ensemble.creep(1)
-    return ensemble
 
 
 def _repeats(process: Process, hardware: Hardware) -> int:
@@ -119,6 +94,13 @@ def _kernels(hardware: Hardware, shapes: Sequence[tuple[int, ...]], replicas: in
         )
         yield Figure(f"heavy quarks, step control and measuring, {label(shape)}", 100 * (full / bare - 1), "% more")
         yield timed(f"heavy-dense second-order step with cooling, {label(shape)}", steps(heavy_dense(shape), hardware))
+
+
+def _flat(hardware: Hardware, replicas: int) -> Iterator[Figure]:
+    models = {**flat.FORMULAS, **{f"Bose gas, {label(model.shape)}": model for model in flat.BOSE_GASES}}
+    for (name, model), (second_order, scheme) in product(models.items(), enumerate(flat.SCHEMES)):
+        [duration] = fastest(flat.steps(flat.process(model, bool(second_order), replicas), hardware))
+        yield Figure(f"{name}, {scheme}", duration, "ns per trajectory" if name in flat.FORMULAS else "ns per site")
 
 
 def _threads() -> Iterator[Figure]:
@@ -173,11 +155,15 @@ def measure(device: str) -> dict[str, Any]:
     """What --json prints."""
     hardware = Hardware(1, device)
     if device == "cuda":
-        return _document(hardware, _kernels(hardware, CARD_SHAPES, 4096))
-    return _document(hardware, chain(_kernels(hardware, SHAPES, 8), _threads(), _memory(), _start_up()))
+        return _document(hardware, chain(_kernels(hardware, CARD_SHAPES, 4096), _flat(hardware, 2**20)))
+    return _document(
+        hardware, chain(_kernels(hardware, SHAPES, 8), _flat(hardware, 1024), _threads(), _memory(), _start_up())
+    )
 
 
 def text(document: dict[str, Any]) -> str:
-    heading = "argand {version} on {processor}, with {lanes} lanes: SL(3,C) in double precision".format(**document)
+    heading = "argand {version} on {processor}, with {lanes} lanes, in double precision; links are SL(3,C)".format(
+        **document
+    )
     rows = [(name, f"{figure['value']:7.2f}", figure["unit"]) for name, figure in document["figures"].items()]
     return "\n".join([heading, *table(rows)])

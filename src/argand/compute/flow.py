@@ -11,17 +11,15 @@ from numba.core import cgutils
 from argand.compute.lanes import C, Index, Truth, Value, builder, emitting, in_lanes, target, uniform
 from argand.compute.target import I64
 
-_MOST_UNROLLED = 8
-
 
 def loop(start: Index, stop: Index) -> Iterator[Value]:
     with cgutils.for_range(builder(), uniform(stop).code, start=uniform(start).code, intp=I64) as counter:
         yield Value(counter.index)
 
 
-def each(count: int) -> Iterator[Index]:
+def each(count: int, most_unrolled: int = 8) -> Iterator[Index]:
     """0, 1, … count − 1: unrolled if they are few."""
-    return iter(range(count)) if count <= _MOST_UNROLLED else loop(0, count)
+    return iter(range(count)) if count <= most_unrolled else loop(0, count)
 
 
 @contextmanager

@@ -175,6 +175,7 @@ def blend(mask: Truth, yes: C, no: C) -> C:
 
 
 def maximum(x: Value, y: Real) -> Value:
+    """y if either is NaN, and so for `minimum`."""
     return where(x > y, x, y)
 
 

@@ -37,7 +37,9 @@ class Noise:
 
     def normals(self, site: Value, direction: Index, count: int) -> list[Value]:
         """Unit normals. Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
-        places = np.array([uniform(direction) * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object)
+        places = np.array(
+            [uniform(direction) * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object
+        )
         counter = (np.full(len(places), word) for word in (site, self.step, self.step >> 32 << 20 | self.replica))
         words = np.stack(philox([places, *counter], self.seed), axis=1)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)

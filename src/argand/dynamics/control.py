@@ -4,51 +4,82 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from argand.compute.arrays import Table
-from argand.compute.lanes import Value, ceil, maximum, minimum, sqrt, where
+from argand.compute.arrays import Lanes, Scope, Table
+from argand.compute.flow import when
+from argand.compute.lanes import Value, ceil, magnitude, maximum, minimum, sqrt, where
+from argand.compute.machine import Machine
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
+_ROUNDING, _COUNTABLE = 1e-9, 1e15
+
 
 @dataclass(frozen=True)
 class Control:
+    """The time that remains is cut into equal steps. That choice stands while no drift is over the threshold."""
+
     replicas: Replicas
     largest_drift: Largest
     step: float
     threshold: float  # of the drift, above which the step shrinks; all steps thus scale with `step`
     most_steps: float  # to reach the next measurement, after which a replica is stuck
+    steps_left: Lanes
+    peak: Lanes  # of the drift's square
+    undecided: Table
     allowance: Table  # steps until the host wants to be back
     underway: Table
+
+    @classmethod
+    def on(cls, machine: Machine, replicas: Replicas, largest: Largest, sizes: tuple[float, float, float]) -> Control:
+        lanes, counter = machine.lanes, machine.counter
+        return cls(replicas, largest, *sizes, lanes(Scope.TEAM), lanes(Scope.TEAM), counter(), counter(), counter())
 
     def until_measurement(self, lattice: Lattice, drift: Plan, move: Plan) -> Plan:
         """The step is chosen between the two, before its noise is drawn."""
         step = [*drift, *lattice.reduce(self.largest_drift), launch(_choose, 1, self), *move, launch(_count, 1, self)]
-        return [launch(_look, 1, self), While(self.underway, step)]
+        return [launch(_begin, 1, self), While(self.underway, step), launch(_end, 1, self)]
 
 
-def _look(_: Value, control: Control) -> None:
+def _look(control: Control) -> None:
     control.underway[0] = ((control.replicas.remaining.value > 0).any() & (control.allowance[0] > 0)).to_integer()
+
+
+def _begin(_: Value, control: Control) -> None:
+    control.peak.set(0.0)
+    control.undecided[0] = 1
+    _look(control)
 
 
 def _choose(_: Value, control: Control) -> None:
     replicas = control.replicas
-    drift, remaining = sqrt(control.largest_drift.real_total()), replicas.remaining.value
-    wanted = control.step * minimum(control.threshold / drift, 1.0)
-    equal_steps = maximum(ceil(remaining / wanted * (1 - 1e-9)), 1.0)
-    replicas.step.set(where(remaining > 0, remaining / equal_steps, 0.0))
-    replicas.largest_drift.set(maximum(where(remaining > 0, drift, 0.0), replicas.largest_drift.value))
+    square = where(replicas.remaining.value > 0, control.largest_drift.real_total(), 0.0)
+    control.peak.set(maximum(square, control.peak.value))
+    steep = (square > control.threshold * control.threshold).any()
+    with when(steep | (control.undecided[0] > 0)):
+        stuck = (replicas.remaining.value > 0) & (replicas.steps.value > control.most_steps)
+        replicas.fate.set(where(stuck, Fate.STUCK, replicas.fate.value))
+        remaining = where(stuck, 0.0, replicas.remaining.value)
+        wanted = control.step * minimum(control.threshold / sqrt(square), 1.0)
+        equal_steps = minimum(maximum(ceil(remaining / wanted * (1 - _ROUNDING)), 1.0), _COUNTABLE)
+        step, before = remaining / equal_steps, replicas.step.value
+        replicas.step.set(where(magnitude(step - before) < 1e-14 * step, before, step))  # as if it had not been asked
+        control.steps_left.set(equal_steps)
+        control.undecided[0] = steep.to_integer()
 
 
-def _count(item: Value, control: Control) -> None:
+def _count(_: Value, control: Control) -> None:
     replicas = control.replicas
-    underway = replicas.remaining.value > 0
     for count in replicas.steps, replicas.counter:
-        count.set(count.value + where(underway, 1.0, 0.0))
-    remaining = replicas.remaining.value - replicas.step.value
-    stuck = (remaining > 0) & (replicas.steps.value > control.most_steps)
-    replicas.remaining.set(where(stuck, 0.0, remaining))
-    replicas.fate.set(where(stuck, Fate.STUCK, replicas.fate.value))
+        count.set(where(replicas.moving, count.value + 1, count.value))
+    control.steps_left.set(left := control.steps_left.value - 1)
+    replicas.step.set(where(left > 0, replicas.step.value, 0.0))
+    replicas.remaining.set(left * replicas.step.value)
     control.allowance[0] -= 1
-    _look(item, control)
+    _look(control)
+
+
+def _end(_: Value, control: Control) -> None:
+    largest = control.replicas.largest_drift
+    largest.set(maximum(sqrt(control.peak.value), largest.value))

@@ -148,9 +148,8 @@ class Ensemble:
 
     @cached_property
     def control(self) -> Control:
-        process, counter = self.process, self.lattice.machine.counter
-        sizes = process.step, process.threshold, process.most_steps
-        return Control(self.replicas, self.space.drift.largest, *sizes, counter(), counter())
+        sizes = self.process.step, self.process.threshold, self.process.most_steps
+        return Control.on(self.lattice.machine, self.replicas, self.space.drift.largest, sizes)
 
     @cached_property
     def lives(self) -> Lives:
@@ -176,7 +175,8 @@ class Ensemble:
         """As many as reach the next measurement."""
         space, scheme = self.space, SCHEMES[self.process.scheme]
         move = [*space.draw(scheme.order), *scheme.step(space), *self.cooling()]
-        plan = self.control.until_measurement(self.lattice, space.add_drift(space.field, space.drift), move)
+        drift = space.add_drift(space.field, space.drift)
+        plan = [*space.ready(), *self.control.until_measurement(self.lattice, drift, move)]
         whole = self.process.is_short or (self.layout.target.threaded and self.layout.volume == 1)
         return [fused(plan, self.layout.width)] if whole and not self.process.model.hosted else plan
 
@@ -186,7 +186,12 @@ class Ensemble:
         return [
             While(
                 self.lives.rows_left,
-                [*self.steps, *self._measurement, *self.lives.starts(self.space.start(first=False))],
+                [
+                    *self.steps,
+                    *self.space.tidy(),
+                    *self._measurement,
+                    *self.lives.starts(self.space.start(first=False)),
+                ],
             )
         ]
 

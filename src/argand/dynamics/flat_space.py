@@ -10,7 +10,7 @@ import numpy as np
 from argand.compute.arrays import Table
 from argand.compute.complex import Complex, dot
 from argand.compute.flow import each, loop
-from argand.compute.lanes import Value, blend, magnitude, where
+from argand.compute.lanes import Value, blend, in_lanes, magnitude, maximum, minimum, where
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
 from argand.dynamics import rotations
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from argand.dynamics.process import Process
 
 _TAMED = 4  # times the most that the drift at the start of an adaptive step can move a variable
-_ROUNDING = 1e-13
+_ROUNDING = 1e-12
 
 
 class FlatSpace(Space):
@@ -66,18 +66,28 @@ class FlatSpace(Space):
         plain = self.model.drift(self.lattice, self.at(at), Drift(self._plain, drift.largest))
         return [*plain, self._kernel.drift(self.at(at), self._plain, drift)]
 
+    @cached_property
+    def _kicks(self) -> Kicks:
+        return Kicks.on(self.lattice, self.replicas, self.seed, self.process.noise_sizes, self.kick.components)
+
+    def ready(self) -> Plan:
+        return self._kicks.ready()
+
     def draw(self, order: int) -> Plan:
-        kicks = Kicks.on(self.lattice, self.replicas, self.seed, self.process.noise_sizes)
         if not self._kernel:
-            return [kicks.into(self.lattice, self.kick)]
-        plain = kicks.into(self.lattice, self._plain)
-        return [plain, self._kernel.noise(self.at(self.field), self._plain, self.drift.field, kicks, order, self.kick)]
+            return self._kicks.into(self.lattice, self.kick)
+        scaled = self._kernel.noise(self.at(self.field), self._plain, self.drift.field, self._kicks, order, self.kick)
+        return [*self._kicks.into(self.lattice, self._plain), scaled]
 
     def move(self, stage: Stage, destination: Field) -> Launch:
-        z, farthest = self.at(self.field), _TAMED * self.process.step * self.process.threshold
-        return self.lattice.launch(
-            _move, z, self.drift.field, self.kick, self.replicas, stage.weight, farthest, destination
-        )
+        """The step was chosen for the drift at its start. One that is found at a trial point near a pole is tamed."""
+        farthest = None if stage.weight == 1 else _TAMED * self.process.step * self.process.threshold
+        given = self.at(self.field), self.drift.field, self.kick, self.replicas
+        return self.lattice.launch(_move, *given, stage.weight, farthest, destination)
+
+    def tidy(self) -> Plan:
+        """An imaginary part that is only a rounding error is dropped, so that a real process stays real."""
+        return [self.lattice.launch(_tidy, self.at(self.field), _ROUNDING)]
 
     def start(self, first: bool) -> Launch:
         centres, widths = starting_points(self.process, self.model)
@@ -99,22 +109,31 @@ def starting_points(process: Process, model: FlatModel) -> tuple[np.ndarray, np.
     return centres, np.where(np.multiply(model.periodic, process.start == "hot"), np.pi, process.spread)
 
 
-def settled(z: Complex, kick: Complex) -> Complex:
-    """Without an imaginary part that is only the step's rounding error, so that a real process stays real."""
-    return Complex(z.re, where(magnitude(z.im) < _ROUNDING * magnitude(kick.re), 0.0, z.im))
-
-
 def _move(
-    tile: Value, z: State, drift: Field, kick: Field, replicas: Replicas, weight: float, farthest: Value, into: Field
+    tile: Value,
+    z: State,
+    drift: Field,
+    kick: Field,
+    replicas: Replicas,
+    weight: float,
+    farthest: float | None,
+    into: Field,
 ) -> None:
-    """The step was chosen for the drift at its start. One that is found at a trial point near a pole is tamed."""
-    size, moving = weight * replicas.step.value, replicas.moving
+    """A replica that waits has a step of zero, and so no kick."""
+    size = weight * replicas.step.value
     for x in z.grid.sites(tile):
         for k in each(z.field.components):
-            pushed = (
-                where(d > farthest, farthest, where(d < -farthest, -farthest, d)) for d in (drift[x, k] * size).parts()
-            )
-            into[x, k] = blend(moving & x.exists, settled(z[x, k] + kick[x, k] + Complex(*pushed), kick[x, k]), z[x, k])
+            push = drift[x, k] * size
+            if farthest is not None:
+                push = Complex(*(minimum(in_lanes(farthest), maximum(-in_lanes(farthest), d)) for d in push.parts()))
+            into[x, k] = blend(x.exists, z[x, k] + kick[x, k] + push, z[x, k])
+
+
+def _tidy(tile: Value, z: State, rounding: float) -> None:
+    for x in z.grid.sites(tile):
+        for k in each(z.field.components):
+            re, im = z[x, k].parts()
+            z.field[x, k] = Complex(re, where(magnitude(im) < rounding * magnitude(re), 0.0, im))
 
 
 def _start(tile: Value, z: State, replicas: Replicas, seed: np.int64, centres: Table, widths: Table) -> None:

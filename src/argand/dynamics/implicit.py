@@ -13,7 +13,7 @@ from argand.compute.complex import Complex, dot
 from argand.compute.flow import each
 from argand.compute.lanes import Value, blend, where
 from argand.compute.plan import Plan, While, launch
-from argand.dynamics.flat_space import FlatSpace, settled
+from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.fields import Field
 from argand.lattice.tally import Tally
@@ -109,4 +109,4 @@ def _review(_: Value, s: Solver) -> None:
 def _accept(tile: Value, s: Solver) -> None:
     for x in s.z.grid.sites(tile):
         for k in each(s.y.components):
-            s.z.field[x, k] = blend(s.replicas.moving, settled(s.y[x, k], s.kick[x, k]), s.z[x, k])
+            s.z.field[x, k] = blend(s.replicas.moving, s.y[x, k], s.z[x, k])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -161,8 +162,8 @@ def _scalar_drift(tile: Value, z: State, formulas: SiteFormulas, plain: Field, i
     with into.adding(tile) as add:
         for x in z.grid.sites(tile):
             h, *slopes = formulas.at(x, z.field)
-            for k in range(len(slopes)) or each(plain.components):
-                add(x, k, dot([h], [plain[x, k]], start=slopes[k] if slopes else 0.0))  # type: ignore[call-overload]
+            for k, slope in enumerate(slopes) if slopes else zip(each(plain.components), repeat(0.0)):
+                add(x, k, dot([h], [plain[x, k]], start=slope))
 
 
 def _scalar_noise(

@@ -1,7 +1,8 @@
 """The noise dw of a step in flat space.
 
-One counter of the generator gives four normals. A model that needs only one or two a step takes them from the same
-counter for several steps, and keeps the rest at hand.
+One counter of the generator gives four normals. A site that needs only one or two a step takes them from the same
+counter for several steps, and keeps the rest at hand. All replicas that move are then at the same turn, since each
+measurement rounds their counters up to a multiple of four.
 """
 
 from __future__ import annotations
@@ -11,12 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from argand.compute.arrays import Lanes, Scope
+from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.complex import Complex, dot
 from argand.compute.flow import each, when
-from argand.compute.lanes import Index, Value, sqrt, uniform, where
+from argand.compute.lanes import Index, Value, maximum, sqrt, target, where
 from argand.compute.noise import Stream
-from argand.compute.plan import Launch
+from argand.compute.plan import Plan, launch
 from argand.dynamics.replicas import Replicas
 from argand.lattice.fields import Field
 from argand.lattice.grid import Grid, Site
@@ -31,47 +32,73 @@ class Kicks:
     replicas: Replicas
     seed: np.int64
     sizes: tuple[complex, ...]
-    at_hand: Lanes  # the normals, and then one more than the number of their counter
+    turns: int  # steps that a counter serves
+    at_hand: Lanes
+    turn: Table
+    empty: Table
 
     @classmethod
-    def on(cls, lattice: Lattice, replicas: Replicas, seed: np.int64, sizes: tuple[complex, ...]) -> Kicks:
-        return cls(lattice.grid, replicas, seed, sizes, lattice.machine.lanes(Scope.BATCH, PER_COUNTER + 1))
+    def on(cls, lattice: Lattice, replicas: Replicas, seed: np.int64, sizes: tuple[complex, ...], n: int) -> Kicks:
+        machine, turns = lattice.machine, max(1, PER_COUNTER // (n * len(sizes)))
+        at_hand = machine.lanes(Scope.TEAM, lattice.cells.count if turns > 1 else 1, PER_COUNTER)
+        return cls(lattice.grid, replicas, seed, sizes, turns, at_hand, machine.counter(), machine.counter())
 
-    def into(self, lattice: Lattice, field: Field) -> Launch:
-        return lattice.launch(_draw, self, field)
+    def ready(self) -> Plan:
+        """Before a run of steps."""
+        return [launch(_find_turn, 1, self)] if self.turns > 1 else []
+
+    def into(self, lattice: Lattice, field: Field) -> Plan:
+        if self.turns == 1:
+            return [lattice.launch(_draw, self, field)]
+        return [lattice.launch(_take, self, field), launch(_next_turn, 1, self)]
 
     def groups(self, x: Site, components: int, stream: Stream) -> Iterator[tuple[Index, list[Value]]]:
         """Each component, with a normal for each of the sizes."""
-        noise, each_takes = self.replicas.noise(self.seed, stream), len(self.sizes)
-        together = PER_COUNTER // each_takes
+        noise, takes = self.replicas.noise(self.seed, stream), len(self.sizes)
+        together = PER_COUNTER // takes
         whole, rest = divmod(components, together)
-        for count, blocks in (together, each(whole)), (rest, [whole] * (rest > 0)):
+        for count, blocks in (together, each(whole, 2)), (rest, [whole] * (rest > 0)):
             for block in blocks:
-                normals = noise.normals(x.number, block, count * each_takes)
+                normals = noise.normals(x.number, block, count * takes)
                 for k in range(count):
-                    yield block * together + k, normals[k * each_takes : (k + 1) * each_takes]
+                    yield block * together + k, normals[k * takes : (k + 1) * takes]
 
-    def few(self, x: Site, count: int) -> list[Value]:
-        noise, steps = self.replicas.noise(self.seed, Stream.DYNAMICS), PER_COUNTER // count
-        counter, turn = noise.step // steps, noise.step % steps
-        with when((self.replicas.moving & ~self.at_hand[PER_COUNTER].bits().equals(counter + 1)).any()):
-            for row, normal in enumerate(replace(noise, step=counter).normals(x.number, uniform(0), PER_COUNTER)):
-                self.at_hand[row] = normal
-            self.at_hand[PER_COUNTER] = (counter + 1).bits()
-        normals = [self.at_hand[k] for k in range(count)]
-        for later in range(1, steps):
-            normals = [where(turn.equals(later), self.at_hand[later * count + k], x) for k, x in enumerate(normals)]
-        return normals
+    @property
+    def scaled_sizes(self) -> list[Complex]:
+        root = sqrt(self.replicas.step.value)
+        return [Complex.of(size) * root for size in self.sizes]
 
 
 def _draw(tile: Value, kicks: Kicks, into: Field) -> None:
-    root, takes = sqrt(kicks.replicas.step.value), len(kicks.sizes)
-    sizes = [Complex.of(size) * root for size in kicks.sizes]
+    sizes = kicks.scaled_sizes
     for x in kicks.grid.sites(tile):
-        if kicks.grid.point and (count := into.components * takes) < PER_COUNTER - 1:
-            normals = kicks.few(x, count)
-            for k in range(into.components):
-                into[x, k] = dot(sizes, normals[k * takes : (k + 1) * takes])
-        else:
-            for component, normals in kicks.groups(x, into.components, Stream.DYNAMICS):
-                into[x, component] = dot(sizes, normals)
+        for component, normals in kicks.groups(x, into.components, Stream.DYNAMICS):
+            into[x, component] = dot(sizes, normals)
+
+
+def _find_turn(_: Value, kicks: Kicks) -> None:
+    counter = where(kicks.replicas.remaining.value > 0, kicks.replicas.counter.value, 0.0)
+    turn = (counter.to_integer() % kicks.turns).to_double()
+    for bit in range(target().width.bit_length() - 1):
+        turn = maximum(turn, turn.swap(2**bit))
+    kicks.turn[0], kicks.empty[0] = turn.first().to_integer(), 1
+
+
+def _take(tile: Value, kicks: Kicks, into: Field) -> None:
+    with when(kicks.empty[0] > 0):
+        noise = kicks.replicas.noise(kicks.seed, Stream.DYNAMICS)
+        for x in kicks.grid.sites(tile):
+            for k, normal in enumerate(
+                replace(noise, step=noise.step // kicks.turns).normals(x.number, 0, PER_COUNTER)
+            ):
+                kicks.at_hand[x.cell * PER_COUNTER + k] = normal
+    sizes, first = kicks.scaled_sizes, kicks.turn[0] * (PER_COUNTER // kicks.turns)
+    for x in kicks.grid.sites(tile):
+        normals = kicks.at_hand.from_row(x.cell * PER_COUNTER + first)
+        for k in range(into.components):
+            into[x, k] = dot(sizes, [normals[k * len(sizes) + part] for part in range(len(sizes))])
+
+
+def _next_turn(_: Value, kicks: Kicks) -> None:
+    kicks.turn[0] = turn = (kicks.turn[0] + 1) % kicks.turns
+    kicks.empty[0] = turn.equals(0).to_integer()

@@ -78,9 +78,11 @@ class Generators:
     @classmethod
     def of(cls, matrices: np.ndarray) -> Generators:
         a, i, j = np.nonzero(matrices)
-        tables = (Table.of(indices, np.uint32) for indices in (np.searchsorted(a, range(len(matrices) + 1)), i, j))
+        starts, rows, columns = (
+            Table.of(indices, np.uint32) for indices in (np.searchsorted(a, range(len(matrices) + 1)), i, j)
+        )
         largest = np.linalg.norm(matrices.reshape(len(matrices), -1), 2)
-        return cls(len(matrices), *tables, Table.of(matrices[a, i, j], float), float(largest))  # type: ignore[call-arg, misc]
+        return cls(len(matrices), starts, rows, columns, Table.of(matrices[a, i, j], float), float(largest))
 
     def places(self, a: Index) -> list[Value]:
         return [self.starts[a], self.starts[a + 1]]

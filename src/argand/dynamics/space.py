@@ -74,6 +74,10 @@ class Space(ABC):
     @abstractmethod
     def add_drift(self, at: Field, drift: Drift) -> Plan: ...
 
+    def ready(self) -> Plan:
+        """Before a run of steps."""
+        return []
+
     def draw(self, order: int) -> Plan:
         """Readies the noise of a step of this order, once the drift at its start is known."""
         return []
@@ -81,6 +85,10 @@ class Space(ABC):
     @abstractmethod
     def move(self, stage: Stage, destination: Field) -> Launch:
         """From where the variables were at the start of the step, with the same noise at each stage."""
+
+    def tidy(self) -> Plan:
+        """Before a measurement."""
+        return []
 
     @abstractmethod
     def start(self, first: bool) -> Launch:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
-from argand.compute.complex import Complex
 from argand.compute.lanes import Value
 from argand.compute.plan import Plan
 from argand.formulas.graph import Node, parameter
@@ -39,8 +39,8 @@ class Vector(FlatModel):
     def rotations(self) -> None:
         return None
 
-    @property
-    def formulas(self) -> dict[str, Node]:  # type: ignore[override]
+    @cached_property
+    def formulas(self) -> dict[str, Node]:
         names = {"z2": parameter("z2"), "z4": parameter("z2") ** 2}
         return own.joined(names, own.parsed(self.observables, Vocabulary(names)))
 
@@ -62,8 +62,8 @@ def _square(tile: Value, z: State, square: Tally) -> None:
             collect(k, z[k, 0] * z[k, 0])
 
 
-def _drift(tile: Value, z: State, into: Drift, square: Tally, sigma: Complex, kappa: Complex) -> None:
-    factor = sigma * -2.0 + kappa * square.total() * -4.0
+def _drift(tile: Value, z: State, into: Drift, square: Tally, sigma: complex, kappa: complex) -> None:
+    factor = square.total() * kappa * -4.0 + sigma * -2.0
     with into.adding(tile) as add:
         for k in z.grid.sites(tile):
             add(k, 0, factor * z[k, 0])
