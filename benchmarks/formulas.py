@@ -38,7 +38,7 @@ def bose_drift(xp, z, mass=1.0, coupling=1.0, mu=0.9):
 def step(xp, drift, z, remaining, normals, second_order, keep=lambda x: x):
     force = keep(drift(xp, z))
     if not second_order:
-        return z + flat.STEP * force + np.sqrt(2 * flat.STEP) * normals, remaining
+        return z + flat.STEP * force + np.sqrt(2 * flat.STEP) * keep(normals), remaining
     square = force.real**2 + force.imag**2
     wanted = flat.STEP * xp.minimum(1, flat.THRESHOLD / xp.sqrt((square if z.ndim == 1 else square.max()) + 1e-300))
     h = remaining / xp.ceil(remaining / wanted)
@@ -64,7 +64,7 @@ def in_numpy(drift, shape, second_order):
 def in_jax(drift, shape, second_order, generator):
     def keep(x):
         """On a lattice, XLA would compute it again for each neighbour that reads it."""
-        return jax.lax.cond(x.real.ravel()[0] < np.inf, lambda: x, lambda: -x) if second_order and x.ndim > 1 else x
+        return jax.lax.cond(x.real.ravel()[0] < np.inf, lambda: x, lambda: -x) if x.ndim > 1 else x
 
     @jax.jit
     def run(key):

@@ -36,12 +36,18 @@ class Noise:
     step: Value
 
     def normals(self, site: Value, direction: Index, count: int) -> list[Value]:
-        """Unit normals. Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
-        places = np.array(
-            [uniform(direction) * 256 + (block + (self.stream << 16)) for block in range(-(-count // 4))], object
-        )
-        counter = (np.full(len(places), word) for word in (site, self.step, self.step >> 32 << 20 | self.replica))
-        words = np.stack(philox([places, *counter], self.seed), axis=1)
+        """Unit normals."""
+        return self._drawn([(site, uniform(direction) * 256 + block) for block in range(-(-count // 4))], count)
+
+    def four_each(self, sites: list[Value]) -> list[Value]:
+        """Those of direction 0, for several sites at once."""
+        return self._drawn([(site, uniform(0)) for site in sites], 4 * len(sites))
+
+    def _drawn(self, places: list[tuple[Value, Value]], count: int) -> list[Value]:
+        """Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
+        sites, blocks = np.array(places, object).T
+        when = (np.full(len(places), word) for word in (self.step, self.step >> 32 << 20 | self.replica))
+        words = np.stack(philox([blocks + (self.stream << 16), sites, *when], self.seed), axis=1)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
         radius = _sqrt(-2 * log_of_positive(first, terms=8))  # to 1e-13
         return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])

@@ -9,6 +9,7 @@ from argand.dynamics import pilot
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
+from argand.errors import InputError
 from argand.models import LinkModel, Model
 
 LATTICE_TIME = 100.0
@@ -56,6 +57,8 @@ def in_flat_space(process: Process, given_step: float | None) -> dict[str, float
     found = pilot.scales(replace(process, model=process.model.miniature()), longest=not lattice)
     bias = _STEP_BIAS if lattice else _FLAT_STEP_BIAS
     size = given_step or _round_down(bias ** (1 / SCHEMES[process.scheme].order) / found.stiffness, _STEPS)
+    if size < pilot.SMALLEST_STEP:
+        raise InputError(f"the drift is too steep for a step of {pilot.SMALLEST_STEP:g}: rescale the variables")
     return {
         "step": size,
         "measure_every": interval(size) if lattice else interval(size, 0.6 * found.memory),

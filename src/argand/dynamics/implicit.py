@@ -11,17 +11,19 @@ from dataclasses import dataclass
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.complex import Complex, dot
 from argand.compute.flow import each
-from argand.compute.lanes import Value, blend, where
+from argand.compute.lanes import Index, Value, blend, in_lanes, where
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.fields import Field
+from argand.lattice.grid import Site
 from argand.lattice.tally import Tally
 from argand.models.protocol import Drift, State
 
 FIELDS = 3
 _FIRST_RATE, _MOST_ITERATIONS = 1e-3, 2000
-_TOLERANCE, _ROUNDING = 1e-12, 1e-26  # of |R|², relative to |kick|² and to |y|²
+_SOLVED, _GOOD_ENOUGH = 1e-21, 1e-11  # |R|² over |kick|²; the second is for when rounding keeps it from the first
+_PATIENCE, _LEAST_KICK = 200, 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,14 @@ class Solver:
     y: Field
     drift_at_y: Field
     residual: Field
-    sums: Tally  # ⟨ΔR, R⟩ and ⟨ΔR, ΔR⟩ for the R before, and by how much |R|² is too large
+    sums: Tally  # ⟨ΔR, R⟩ and ⟨ΔR, ΔR⟩ for the R before, and |R|² + i|kick|²
     rate: Lanes  # α, in two rows
     iterations_left: Lanes  # 0 for a replica that is done
     underway: Table
 
-    def residual_at(self, at: tuple[object, ...], y: Complex, drift_at_y: Complex) -> Complex:
-        mean = (self.drift[at] + drift_at_y) * (0.5 * self.replicas.step.value)  # type: ignore[index]
-        return (self.z[at] - y) + self.kick[at] + mean  # type: ignore[index]
+    def residual_at(self, at: tuple[Site, Index], y: Complex, drift_at_y: Complex) -> Complex:
+        mean = (self.drift[at] + drift_at_y) * (0.5 * self.replicas.step.value)
+        return (self.z[at] - y) + self.kick[at] + mean
 
 
 def trapezoid(space: FlatSpace) -> Plan:
@@ -84,21 +86,24 @@ def _improve(tile: Value, s: Solver) -> None:
 
 
 def _compare(tile: Value, s: Solver) -> None:
-    with s.sums.collecting(tile) as along, s.sums.collecting(tile, 1) as size, s.sums.collecting(tile, 2) as excess:
+    with s.sums.collecting(tile) as along, s.sums.collecting(tile, 1) as size, s.sums.collecting(tile, 2) as errors:
         for x in s.z.grid.sites(tile):
             for k in each(s.y.components):
                 old, new = s.residual[x, k], s.residual_at((x, k), s.y[x, k], s.drift_at_y[x, k])
                 s.residual[x, k] = new
                 along(x, (new - old).conjugate() * old)
                 size(x, (new - old).abs2())
-                excess(x, new.abs2() - _TOLERANCE * s.kick[x, k].abs2() - _ROUNDING * s.y[x, k].abs2())
+                errors(x, Complex(new.abs2(), s.kick[x, k].abs2() + s.replicas.step.value * _LEAST_KICK))
 
 
 def _review(_: Value, s: Solver) -> None:
     """A replica whose equation is not solved has run away: its step is never used."""
     left, replicas = s.iterations_left.value, s.replicas
-    unsolved = (left > 0) & ~(s.sums.real_total(2) <= 0)
-    failed = unsolved & ~((left > 1) & (s.sums.real_total(1) > 0))
+    error, kick = map(in_lanes, s.sums.total(2).parts())
+    changing = s.sums.real_total(1) > 0
+    tolerance = where(changing & (left > _MOST_ITERATIONS - _PATIENCE), _SOLVED, _GOOD_ENOUGH)
+    unsolved = (left > 0) & ~(error <= tolerance * kick)
+    failed = unsolved & ~((left > 1) & changing)
     replicas.fate.set(where(failed, Fate.STUCK, replicas.fate.value))
     for clock in replicas.remaining, replicas.step:
         clock.set(where(failed, 0.0, clock.value))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from argand.lattice.grid import Grid, Site
 from argand.lattice.lattice import Lattice
 
 PER_COUNTER = 4
+_TOGETHER = 4  # sites
 
 
 @dataclass(frozen=True)
@@ -87,16 +89,15 @@ def _find_turn(_: Value, kicks: Kicks) -> None:
 def _take(tile: Value, kicks: Kicks, into: Field) -> None:
     with when(kicks.empty[0] > 0):
         noise = kicks.replicas.noise(kicks.seed, Stream.DYNAMICS)
-        for x in kicks.grid.sites(tile):
-            for k, normal in enumerate(
-                replace(noise, step=noise.step // kicks.turns).normals(x.number, 0, PER_COUNTER)
-            ):
-                kicks.at_hand[x.cell * PER_COUNTER + k] = normal
+        for group in kicks.grid.groups(tile, _TOGETHER):
+            normals = iter(replace(noise, step=noise.step // kicks.turns).four_each([x.number for x in group]))
+            for x, k in product(group, range(PER_COUNTER)):
+                kicks.at_hand[x.cell * PER_COUNTER + k] = next(normals)
     sizes, first = kicks.scaled_sizes, kicks.turn[0] * (PER_COUNTER // kicks.turns)
     for x in kicks.grid.sites(tile):
-        normals = kicks.at_hand.from_row(x.cell * PER_COUNTER + first)
+        mine = kicks.at_hand.from_row(x.cell * PER_COUNTER + first)
         for k in range(into.components):
-            into[x, k] = dot(sizes, [normals[k * len(sizes) + part] for part in range(len(sizes))])
+            into[x, k] = dot(sizes, [mine[k * len(sizes) + part] for part in range(len(sizes))])
 
 
 def _next_turn(_: Value, kicks: Kicks) -> None:

@@ -17,7 +17,7 @@ from argand.errors import InputError
 from argand.models import FlatModel
 
 _ALL = slice(None), slice(None)
-_SMALLEST_STEP, _LARGEST_STEP, _GROWTH = 1e-12, 1e6, 4
+SMALLEST_STEP, _LARGEST_STEP, _GROWTH = 1e-12, 1e6, 4
 _STEP_TIMES_SLOPE = 0.05
 _FEWEST_STEPS, _MOST_STEPS, _MOST_ROUNDS = 8, 1024, 60
 _ITERATIONS, _MOST_REPLICAS = 8, 256
@@ -38,10 +38,10 @@ def scales(process: Process, longest: bool = True) -> Scales:
     model, random = process.model, np.random.default_rng(0)
     assert isinstance(model, FlatModel)
     start = "cold" if process.starts_from_file else process.start
-    spread = max(process.spread, math.sqrt(_SMALLEST_STEP)) if process.start == "hot" else process.spread
+    spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.start == "hot" else process.spread
     process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf)
     process = replace(process, replicas=min(process.replicas, _MOST_REPLICAS), drift_threshold=1.0)
-    z, step, steps, found = None, _SMALLEST_STEP, _FEWEST_STEPS, None
+    z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
     for _ in range(_MOST_ROUNDS):
         drift = max(found.drift if found else 0.0, math.sqrt(_STEP_TIMES_SLOPE / step))
         ensemble = Ensemble(replace(process, step=step, measure_every=step * steps, drift_threshold=2.5 * drift))
@@ -65,7 +65,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
             if steps >= (_MOST_STEPS if longest else 8 * _FEWEST_STEPS) or _forgotten(model, before, z):
                 break
             steps *= 2
-        step = max(min(wanted, _GROWTH * step), _SMALLEST_STEP)
+        step = max(min(wanted, _GROWTH * step), SMALLEST_STEP)
     assert found
     return found
 
@@ -112,5 +112,5 @@ def _forgotten(model: FlatModel, before: np.ndarray, after: np.ndarray) -> bool:
     return bool(
         moved.sum() > (1 - _FORGOTTEN) * (scatter + now).sum()
         and np.all(moved > 0.5 * (scatter + now))
-        and shift.sum() < now.sum()
+        and shift.sum() < now.sum() < 1.3 * scatter.sum()
     )

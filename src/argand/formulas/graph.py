@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 
 Shift: TypeAlias = tuple[int, ...]  # from a site to where a field is read
 HIGHEST_POWER = 1000
+_SHORT_SUM = 32
 _SMALL_POWER = 8  # of a factor, which cannot overflow
 
 
@@ -188,3 +189,16 @@ def shifted(output: Node, by: Shift) -> Node:
         return node(symbol.operation, detail=(name, tuple(map(sum, zip(shift, by, strict=False)))))
 
     return substituted(output, moved) if any(by) else output
+
+
+def flattened(outputs: Sequence[Node]) -> list[Node]:
+    """With sums within sums multiplied out where they are short, so that terms can cancel or join."""
+    new: dict[Node, Node] = {}
+    for old in walk(outputs):
+        operands = [new[operand] for operand in old.operands]
+        if old.operation == "sum" and old.varies:
+            inner = ((f, x.operands if x.operation == "sum" and len(x.operands) <= _SHORT_SUM else [x]) for f, x in map(split, operands))
+            new[old] = total(factor * term for factor, terms in inner for term in terms)
+        else:
+            new[old] = product(operands) if old.operation == "product" else node(old.operation, *operands, detail=old.detail)
+    return [new[output] for output in outputs]

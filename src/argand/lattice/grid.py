@@ -63,6 +63,15 @@ class Grid:
         for cell in [uniform(0)] if self.point else loop(self.tile_starts[tile], self.tile_starts[tile + 1]):
             yield Site(self, cell)
 
+    def groups(self, tile: Value, size: int) -> Iterator[list[Site]]:
+        """The same, several at a time on a CPU. The last site may come more than once."""
+        if self.point or target().threaded:
+            yield from ([x] for x in self.sites(tile))
+            return
+        first, last = self.tile_starts[tile], self.tile_starts[tile + 1] - 1
+        for group in loop(0, (last - first + size) // size):
+            yield [Site(self, minimum(first + group * size + k, last)) for k in range(size)]
+
     def directions(self, share: Value) -> Iterator[Value]:
         """Those of a site's links that fall to this one of its `shares`."""
         return loop(0, self.dimensions) if self.shares == 1 else iter([share])

@@ -18,7 +18,7 @@ from argand.compute.lanes import Value, blend
 from argand.compute.plan import Plan
 from argand.errors import InputError
 from argand.formulas.calculus import gradient
-from argand.formulas.graph import Node, node, shifted, symbols, total, walk
+from argand.formulas.graph import Node, flattened, node, shifted, symbols, total, walk
 from argand.formulas.values import evaluate
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
@@ -97,7 +97,7 @@ class Density(FlatModel):
 
     @cached_property
     def _drift_code(self) -> Code:
-        return _limited(Code(self.forces), "the drift")
+        return _limited(min(Code(self.forces), Code(flattened(self.forces)), key=lambda code: code.length), "the drift")
 
     @cached_property
     def _measuring_code(self) -> Code:
