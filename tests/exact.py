@@ -1,5 +1,7 @@
 """Exact values, computed here from the weights and from nothing in argand."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.special import iv
 
@@ -20,3 +22,23 @@ def su2_plaquette(beta, volume):
     n = np.arange(1, 40)
     terms = (iv(n, beta) / iv(1, beta)) ** volume
     return (terms * (iv(n + 1, beta) / iv(n, beta) + (n - 1) / beta)).sum() / terms.sum()
+
+
+def oscillator(steps, mass=1.0, coupling=24.0):
+    """⟨x_0 x_k⟩ on a contour of these complex steps, by the transfer matrix on a grid."""
+    x = np.linspace(-3.5, 3.5, 281)
+    potential = mass**2 / 2 * x**2 + coupling / 24 * x**4
+    hops = [np.exp(1j * ((x[:, None] - x) ** 2 / (2 * a) - a * (potential[:, None] + potential) / 2)) for a in steps]
+
+    def path(matrices):
+        return reduce(np.matmul, matrices, np.eye(len(x)))
+
+    paths = [np.trace(x[:, None] * path(hops[:k]) * x @ path(hops[k:])) for k in range(len(steps))]
+    return np.array(paths) / np.trace(path(hops))
+
+
+def xy_ring(beta, mu, sites):
+    """⟨cos(θ − θ′ − iμ)⟩ on a ring, where Z = Σ_n (I_n(β) e^(nμ))^sites."""
+    n = np.arange(-30, 31)
+    terms = (iv(n, beta) * np.exp(n * mu)) ** sites
+    return (terms * (iv(n - 1, beta) + iv(n + 1, beta)) / (2 * iv(n, beta))).sum() / terms.sum()

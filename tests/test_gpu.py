@@ -10,10 +10,10 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from lattices import ensemble, links_of
+from lattices import ALL, ensemble
 
 import argand
-from argand import Chain, HeavyDense, YangMills
+from argand import BoseGas, Chain, Formula, HeavyDense, Vector, YangMills
 from argand.compute import compiler
 from argand.compute.arrays import aligned_zeros
 from argand.compute.machine import in_turn
@@ -26,7 +26,6 @@ from argand.job.resources import Hardware
 from argand.lattice import halos
 from argand.lattice.cells import Cells
 from argand.lattice.lattice import Lattice
-from argand.lattice.layout import Layout
 
 with warnings.catch_warnings(action="ignore"):
     try:
@@ -102,9 +101,27 @@ CASES = [
     ),
     (YangMills(lattice=[2, 4, 3], beta=9.0, colours=4), {"replicas": 3, "scheme": "euler", "start": "hot"}),
     (Chain(links=3, beta=2, kappa=0.1, mu=1), {"replicas": 70, "stabilisation": 100.0, "sweeps": 2}),
+    (
+        Formula(
+            variables="z",
+            weight="(2 + cos(z - i))^p*exp(-z^2)",
+            parameters={"p": 2},
+            observables={"o": "log(z + 3i)*z^p"},
+        ),
+        {"replicas": 70, "kernel": "1 + z^2/9", "drift_threshold": 1.0},
+    ),
+    (
+        Formula(variables=["x", "y"], action="(1+i)*(x^2 + y^2)", generators=[[[0, 1], [-1, 0]]]),
+        {"replicas": 9, "scheme": "implicit"},
+    ),
+    (
+        BoseGas(lattice=[5, 4, 3], mass=1, lambda_=1, mu=0.5, observables={"c": "correlator(phibar, phi)"}),
+        {"replicas": 2},
+    ),
+    (Vector(n=50, sigma="1+i", kappa=1), {"replicas": 5, "start": "hot", "spread": 0.1}),
 ]
 each_case = pytest.mark.parametrize(
-    ("model", "keys"), CASES, ids=[f"{model.kind}-{model.colours}" for model, _ in CASES]
+    ("model", "keys"), CASES, ids=[f"{model.kind}-{model.site_shape[-1]}" for model, _ in CASES]
 )
 
 
@@ -116,7 +133,7 @@ def test_the_trajectory_is_the_cpus(card, model, keys):
     assert "limit" not in keys or 0 < (expected["age"] == 0).mean() < 0.9
     for name in rows.dtype.names:
         np.testing.assert_allclose(rows[name], expected[name], atol=1e-11, err_msg=name)
-    np.testing.assert_allclose(links_of(ours), links_of(theirs), atol=1e-11)
+    np.testing.assert_allclose(ours.configurations()[ALL], theirs.configurations()[ALL], atol=1e-11)
 
 
 def test_steps_bring_back_only_flags():
@@ -178,7 +195,7 @@ def test_every_kernel_compiles_to_ptx(monkeypatch, model, keys):
     card = HostCard()
     card.target = Simt()
     process = Process(model=model, seed=1, step=0.01, measure_every=0.05, **keys)
-    layout = Layout.best(model.shape, process.replicas, Simt(), most_ranks=2)
+    layout = process.layout(Simt(), process.replicas, ranks=2)
     made = Ensemble(process, Lattice(layout, card=card, peers=Peers()))
     kernels = {
         (launch.kernel, len(launch.arguments)): launch

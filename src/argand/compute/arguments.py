@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from argand.compute.arrays import Array
+from argand.compute.arrays import Array, Scope
 from argand.compute.complex import Complex
-from argand.compute.lanes import Value, builder, target
+from argand.compute.lanes import Value, builder, target, where
 from argand.compute.target import F64, I32, I64
 
 
@@ -36,7 +36,7 @@ def signature(arguments: tuple[Any, ...]) -> str:
 
     def kind(leaf: Any) -> str:
         if isinstance(leaf, Array):
-            return f"{type(leaf).__name__}({leaf.data.dtype}, {leaf.scope.name})"
+            return f"{type(leaf).__name__}({leaf.data.dtype})"
         return "float" if isinstance(leaf, float) else "complex" if isinstance(leaf, complex) else "integer"
 
     return repr(replaced(arguments, kind))
@@ -52,7 +52,7 @@ def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.nd
 
     def pack(leaf: Any) -> None:
         if isinstance(leaf, Array):
-            words.extend((address(leaf), leaf.data.strides[0]))
+            words.extend((address(leaf), leaf.data.strides[0] * (leaf.scope != Scope.SHARED) << 2 | leaf.scope))
         else:
             words.extend(np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64))
 
@@ -61,13 +61,18 @@ def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.nd
 
 
 def unpacked(arguments: tuple[Any, ...], start: Value, copies: list[Value]) -> tuple[Any, ...]:
-    """The arguments as the kernel sees them. `copies` says which copy is its own, for each scope."""
+    """The arguments as the kernel sees them. `copies` says which batch, team and thread it is.
+
+    An array's scope travels with its stride, so that one kernel serves a batch's arrays and a team's.
+    """
     pointer = builder().inttoptr(start.code, I64.as_pointer(target().address_space))
     words = (Value(builder().load(builder().gep(pointer, [I64(k)]))) for k in count())
 
     def unpack(leaf: Any) -> Any:
         if isinstance(leaf, Array):
-            address = next(words) + next(words) * copies[leaf.scope]
+            first, word = next(words), next(words)
+            copy = where((word & 2) > 0, where((word & 1) > 0, copies[2], copies[1]), copies[0])
+            address = first + (word >> 2) * copy
             element = F64 if leaf.data.dtype == np.float64 else I32
             return type(leaf)(builder().inttoptr(address.code, element.as_pointer(target().address_space)), leaf.scope)
         if isinstance(leaf, complex):

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from argand.compute import arguments
 from argand.compute.flow import loop
-from argand.compute.lanes import Value, emitting, uniform
+from argand.compute.lanes import Value, emitting
 from argand.compute.plan import Launch
 from argand.compute.target import Target
 
@@ -75,7 +75,7 @@ def for_cpu(launch: Launch, target: Target, identity: str) -> Any:
     def emit(context: Any, b: ir.IRBuilder, signature: Any, parameters: list[ir.Value]) -> ir.Value:
         words, first, last, *copies = map(Value, parameters)
         with emitting(b, target):
-            given = arguments.unpacked(launch.arguments, words, [uniform(0), *copies])
+            given = arguments.unpacked(launch.arguments, words, copies)
             for item in loop(first, last):
                 launch.kernel(item, *given)
         return context.get_dummy_value()

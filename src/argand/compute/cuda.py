@@ -12,7 +12,7 @@ from llvmlite import ir
 
 from argand.compute import arguments, compiler
 from argand.compute.flow import when
-from argand.compute.lanes import Value, emitting, uniform
+from argand.compute.lanes import Value, emitting
 from argand.compute.machine import in_turn
 from argand.compute.plan import Launch
 from argand.compute.simt import Simt, register
@@ -46,7 +46,7 @@ def _through(decorator: Callable[..., Any], launch: Launch, target: Target, iden
                 batch = warp // items
                 flag = b.load(b.inttoptr((flags + batch * stride).code, I32.as_pointer(target.address_space)))
                 with when(Value(flag).to_integer() > 0):
-                    given = arguments.unpacked(launch.arguments, words, [uniform(0), batch, batch, batch])
+                    given = arguments.unpacked(launch.arguments, words, [batch, batch, batch])
                     launch.kernel(first + warp - batch * items, *given)
         return context.get_dummy_value()
 

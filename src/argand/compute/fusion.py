@@ -65,13 +65,14 @@ def fused(plan: Plan, lanes: int) -> Launch:
         return tuple(found)
 
     steps = listed(plan)
-    sizes = [(array, array.data[0].size // (lanes if isinstance(array, Lanes) else 1)) for _, array in slots.values()]
+    arrays = [array for _, array in slots.values()]
+    sizes = [(a, a.data[0].size // (lanes if isinstance(a, Lanes) else 1), a.scope == Scope.BATCH) for a in arrays]
     return launch(_whole, 1, steps, tuple(sizes))
 
 
-def _whole(_: Value, steps: tuple[Any, ...], arrays: tuple[tuple[Any, int], ...]) -> None:
-    own = [_room(array, rows) for array, rows in arrays]
-    kept = [(array, copy, rows) for (array, rows), copy in zip(arrays, own, strict=True) if array.scope == Scope.BATCH]
+def _whole(_: Value, steps: tuple[Any, ...], arrays: tuple[tuple[Any, int, bool], ...]) -> None:
+    own = [_room(array, rows) for array, rows, _ in arrays]
+    kept = [(array, copy, rows) for (array, rows, lasts), copy in zip(arrays, own, strict=True) if lasts]
     for array, copy, rows in kept:
         for row in each(rows):
             copy[row] = array[row]

@@ -28,7 +28,10 @@ def _partials(z: Node) -> Iterator[tuple[Node, Node]]:
         elif z.operation == "power":
             yield operand, z.detail * operand ** (z.detail - 1)
         else:
-            yield operand, parse(_rule(z.operation, k), Vocabulary(dict(zip("ab", z.operands, strict=False))))
+            yield (
+                operand,
+                parse.__wrapped__(_rule(z.operation, k), Vocabulary(dict(zip("ab", z.operands, strict=False)))),
+            )
 
 
 def gradient(output: Node) -> dict[Node, Node]:

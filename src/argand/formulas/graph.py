@@ -197,8 +197,13 @@ def flattened(outputs: Sequence[Node]) -> list[Node]:
     for old in walk(outputs):
         operands = [new[operand] for operand in old.operands]
         if old.operation == "sum" and old.varies:
-            inner = ((f, x.operands if x.operation == "sum" and len(x.operands) <= _SHORT_SUM else [x]) for f, x in map(split, operands))
+            inner = (
+                (f, x.operands if x.operation == "sum" and len(x.operands) <= _SHORT_SUM else [x])
+                for f, x in map(split, operands)
+            )
             new[old] = total(factor * term for factor, terms in inner for term in terms)
         else:
-            new[old] = product(operands) if old.operation == "product" else node(old.operation, *operands, detail=old.detail)
+            new[old] = (
+                product(operands) if old.operation == "product" else node(old.operation, *operands, detail=old.detail)
+            )
     return [new[output] for output in outputs]

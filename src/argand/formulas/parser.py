@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from argand.errors import nearest
 from argand.formulas.functions import FUNCTIONS, E, power
@@ -24,12 +24,16 @@ class Vocabulary:
     directions: tuple[str, ...] = ()
     functions: Mapping[str, Callable[..., Node]] = field(default_factory=dict)
 
+    def __hash__(self) -> int:
+        return hash(tuple(self.names))
+
     @cached_property
     def meanings(self) -> dict[str, Node]:
         """β and beta are one name, unless both are defined."""
         return _CONSTANTS | {spelt_out(name): meaning for name, meaning in self.names.items()} | dict(self.names)
 
 
+@lru_cache(256)  # a run file is read several times, and a scan's once for each point
 def parse(text: str, vocabulary: Vocabulary | None = None) -> Node:
     parser = _Parser(tokens(text), vocabulary or Vocabulary())
     formula = parser.sum()

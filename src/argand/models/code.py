@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from argand.lattice.cells import Read
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
+from argand.models import long_sums
+from argand.models.long_sums import LongSums
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": lambda z: [elementary.complex_exp(z)],
@@ -38,30 +40,70 @@ class _Fixed:
         return not node.varies
 
 
+def _inputs(node: Node) -> Sequence[Node]:
+    """Of a sum, the two factors of each term."""
+    if node.operation != "sum":
+        return node.operands
+    return [x for term in sorted(node.operands, key=lambda term: term.varies) for x in split(term)]
+
+
 class Code:
     """Straight-line code for some formulas. Its repr is the same for all that compile to the same kernel."""
 
     def __init__(self, outputs: Sequence[Node]) -> None:
         self.outputs, nodes = list(outputs), walk(outputs, _Fixed())
-        self.constants = [node for node in nodes if not node.varies and not node.is_number]
-        self._steps = [node for node in nodes if node.varies]
-        self._costly = sum(node.operation in _COSTLY for node in self._steps)
-        self.length = sum(1 + len(node.operands) for node in self._steps) + self._costly * _LENGTH_OF_A_FUNCTION
-        place = {node: k for k, node in enumerate(nodes)}
-        lines = [
-            (node.operation, node.detail, [place[x] for x in node.operands]) if node.varies or node.is_number else ()
-            for node in nodes
+        steps = [node for node in nodes if node.varies]
+        long = set(long_sums.among(steps))
+        depth: dict[Node, int] = {}  # in long sums, one inside another
+        for node in nodes:
+            depth[node] = (node in long) + max((depth[x] for x in node.operands if x.varies), default=0)
+        self._tabled: list[LongSums] = []
+        self.factors: list[Node] = []
+        self.indices: list[int] = []
+        for level in range(1, max(depth.values(), default=0) + 1):
+            sums = [node for node in steps if node in long and depth[node] == level]
+            self._tabled.append(table := LongSums(sums, (len(self.factors), len(self.indices))))
+            self.factors, self.indices = self.factors + table.factors, self.indices + table.indices
+
+        # A term of a sum is no step of its own, but a multiply-add there.
+        used = {x for node in steps if node.operation != "sum" for x in node.operands} | set(outputs)
+        used |= {split(x)[1] for node in steps if node.operation == "sum" for x in node.operands}
+        self._steps = [node for node in steps if node in used and node not in long]
+        self._levels = [[node for node in self._steps if depth[node] == k] for k in range(len(self._tabled) + 1)]
+        inputs = [
+            *(x for node in self._steps for x in _inputs(node)),
+            *outputs,
+            *(x for t in self._tabled for x in t.operands),
         ]
-        self._digest = hashlib.sha256(repr((lines, [place[node] for node in outputs])).encode()).hexdigest()
+        self.constants = list(dict.fromkeys(x for x in inputs if not x.varies and not x.is_number))
+        self._costly = sum(node.operation in _COSTLY for node in self._steps)
+        self.length = len(self._steps) + len(inputs) + self._costly * _LENGTH_OF_A_FUNCTION + len(self.factors) // 2
+
+        place = {
+            node: k
+            for k, node in enumerate([*self.constants, *self._steps, *(x for t in self._tabled for x in t.sums)])
+        }
+        lines = [[(node.operation, node.detail, len(node.operands)) for node in level] for level in self._levels]
+        text = repr(
+            (lines, [place.get(x, x.detail) for x in inputs], self._tabled, [len(t.operands) for t in self._tabled])
+        )
+        self._digest = hashlib.sha256(text.encode()).hexdigest()
 
     def __repr__(self) -> str:
         return self._digest
+
+    @cached_property
+    def fixed(self) -> list[Node]:
+        """All that the host works out."""
+        return list(dict.fromkeys(x for x in [*self.constants, *self.factors] if not x.is_number))
 
     @property
     def variables(self) -> list[tuple[int, Shift]]:
         return [node.detail for node in self._steps if node.operation == "variable"]
 
-    def emit(self, variable: Callable[[int, Shift], Complex], constant: Callable[[int], Complex]) -> list[Complex]:
+    def emit(
+        self, variable: Callable[[int, Shift], Complex], constant: Callable[[int], Complex], *tables: Table
+    ) -> list[Complex]:
         known: dict[Node, Complex] = {}
         place = {node: k for k, node in enumerate(self.constants)}
 
@@ -87,9 +129,9 @@ class Code:
             match node.operation, node.operands:
                 case "variable", _:
                     return variable(*node.detail)
-                case "sum", terms:
-                    factors, rests = zip(*map(split, sorted(terms, key=lambda term: term.varies)), strict=True)
-                    return dot(map(value, factors), map(value, rests))
+                case "sum", _:
+                    terms = list(map(value, _inputs(node)))
+                    return dot(terms[::2], terms[1::2])
                 case "product", [a, b]:
                     return value(a) * value(b)
                 case "power", [base]:
@@ -106,11 +148,12 @@ class Code:
                     return Complex(x, y - 2 * np.pi * ceil(in_lanes(y) * (0.5 / np.pi) - 0.5))
             return function(node.operation, *node.operands)[0]
 
-        shared = {x for node in self._steps if node.operation != "sum" for x in node.operands} | set(self.outputs)
-        shared |= {split(x)[1] for node in self._steps if node.operation == "sum" for x in node.operands}
-        for node in self._steps:
-            if node in shared:  # a term of a sum is made by a multiply-add there
+        for level, table in zip(self._levels, [*self._tabled, None], strict=True):
+            for node in level:
                 known[node] = result(node)
+            if table:
+                results = table.emit(value, *tables)
+                known.update((node, results[k]) for k, node in enumerate(table.sums))
         return [value(node) for node in self.outputs]
 
 
@@ -136,11 +179,13 @@ class SiteFormulas:
     uniform: Table
     local: Field | None
     places: tuple[int, ...]  # of each constant in the field, or −1
+    tables: tuple[Table, Table]  # of the long sums
 
     @classmethod
     def on(cls, lattice: Lattice, code: Code, parameters: Mapping[Node, Any]) -> SiteFormulas:
         """A parameter's value is a number, or an array that broadcasts to the lattice."""
-        values = evaluate(code.constants, parameters)
+        fixed = dict(zip(code.fixed, evaluate(code.fixed, parameters), strict=True))
+        values = [fixed[x] for x in code.constants]
         varying = [k for k, value in enumerate(values) if value.ndim]
         local = lattice.field(Scope.SHARED, len(varying)) if varying else None
         for place, k in enumerate(varying):
@@ -148,7 +193,13 @@ class SiteFormulas:
             on_sites = np.broadcast_to(values[k], lattice.layout.shape).ravel().take(lattice.cells.sites(), mode="clip")
             local.array.data[0, :, place] = np.stack([on_sites.real, on_sites.imag], axis=1)
         uniform = Table.of([value.flat[0] for value in values], complex)
-        return cls(code, uniform, local, tuple(varying.index(k) if k in varying else -1 for k in range(len(values))))
+        tables = (
+            Table.of([x.detail if x.is_number else fixed[x] for x in code.factors], complex),
+            Table.of(code.indices, np.uint32),
+        )
+        return cls(
+            code, uniform, local, tuple(varying.index(k) if k in varying else -1 for k in range(len(values))), tables
+        )
 
     @property
     def reads(self) -> list[Read]:
@@ -160,4 +211,4 @@ class SiteFormulas:
         def constant(k: int) -> Complex:
             return self.local[x, self.places[k]] if self.local and self.places[k] >= 0 else self.uniform.complex(k)
 
-        return self.code.emit(lambda component, shift: field[site(shift), component], constant)
+        return self.code.emit(lambda component, shift: field[site(shift), component], constant, *self.tables)

@@ -7,13 +7,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from argand.compute.complex import Complex
-from argand.compute.flow import loop
+from argand.compute.flow import Variable, each, loop
 from argand.compute.lanes import Value, blend
 from argand.compute.plan import Plan
 from argand.errors import InputError
@@ -27,7 +27,7 @@ from argand.models.flat import FlatModel
 from argand.models.protocol import Drift, State
 
 _SUMS = ("mean", "slices")
-_LONGEST_CODE = 200_000
+_SHORT, _LONGEST_CODE = 2000, 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +42,10 @@ class Density(FlatModel):
     def values(self) -> Mapping[str, Any]:
         """Of the parameters: numbers, or arrays that broadcast to the lattice."""
 
-    @cached_property
+    @property
     def forces(self) -> list[Node]:
-        """The drift of each component. A site's variables also appear in the terms of the sites that read them."""
-        terms: list[list[Node]] = [[] for _ in self.periodic]
-        for variable, slope in gradient(self.density).items():
-            component, shift = variable.detail
-            terms[component].append(-shifted(slope, tuple(-distance for distance in shift)))
-        return list(map(total, terms))
+        """The drift of each component."""
+        return self._drift_code.outputs
 
     def parameters_in(self, *formulas: Node) -> dict[Node, Any]:
         def value(name: str, shift: tuple[int, ...]) -> Any:
@@ -97,7 +93,7 @@ class Density(FlatModel):
 
     @cached_property
     def _drift_code(self) -> Code:
-        return _limited(min(Code(self.forces), Code(flattened(self.forces)), key=lambda code: code.length), "the drift")
+        return _drift_of(self.density, len(self.periodic))
 
     @cached_property
     def _measuring_code(self) -> Code:
@@ -113,7 +109,7 @@ class Density(FlatModel):
         return max((abs(distance) for _, shift in variables for distance in shift[:-1]), default=0)
 
     def compiled(self, lattice: Lattice, code: Code) -> SiteFormulas:
-        return SiteFormulas.on(lattice, code, self.parameters_in(*code.constants))
+        return SiteFormulas.on(lattice, code, self.parameters_in(*code.fixed))
 
     def drift(self, lattice: Lattice, state: State, drift: Drift) -> Plan:
         forces = self.compiled(lattice, self._drift_code)
@@ -125,6 +121,17 @@ class Density(FlatModel):
         return lattice.with_halo(state.field, terms.reads, kernel)
 
 
+@lru_cache(8)
+def _drift_of(density: Node, components: int) -> Code:
+    """A site's variables also appear in the terms of the sites that read them."""
+    terms: list[list[Node]] = [[] for _ in range(components)]
+    for variable, slope in gradient(density).items():
+        component, shift = variable.detail
+        terms[component].append(-shifted(slope, tuple(-distance for distance in shift)))
+    code = _limited(Code(list(map(total, terms))), "the drift")
+    return code if code.length > _SHORT else min(code, Code(flattened(code.outputs)), key=lambda code: code.length)
+
+
 def _limited(code: Code, what: str) -> Code:
     if code.length > _LONGEST_CODE:
         raise InputError(f"{what} takes {code.length} operations, and at most {_LONGEST_CODE} can be compiled")
@@ -134,8 +141,11 @@ def _limited(code: Code, what: str) -> Code:
 def _drift(tile: Value, z: State, into: Drift, forces: SiteFormulas) -> None:
     with into.adding(tile) as add:
         for x in z.grid.sites(tile):
+            found = Variable(Complex(0.0), z.field.components, blank=True)
             for component, force in enumerate(forces.at(x, z.field)):
-                add(x, component, force)
+                found[component] = force
+            for k in each(z.field.components):
+                add(x, k, found[k])
 
 
 def _measure(tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...]) -> None:

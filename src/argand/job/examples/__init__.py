@@ -5,7 +5,19 @@ from importlib.resources import files
 from argand.errors import InputError, nearest
 from argand.report.text import table
 
-NAMES = ("heavy-dense", "onset", "yang-mills", "complex-beta", "chain")
+NAMES = (
+    "heavy-dense",
+    "onset",
+    "yang-mills",
+    "complex-beta",
+    "chain",
+    "quartic",
+    "pole",
+    "vector",
+    "bose-gas",
+    "xy",
+    "oscillator",
+)
 
 
 def text(name: str) -> str:

@@ -1,0 +1,194 @@
+"""From text to derivatives and to kernels, held against SymPy, mpmath and NumPy."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lattices import ALL, ensemble
+
+from argand import Formula, InputError
+from argand.compute import compiler
+from argand.formulas.calculus import gradient, laplacian
+from argand.formulas.functions import FUNCTIONS
+from argand.formulas.graph import ZERO, parameter, variable, walk
+from argand.formulas.parser import Vocabulary, parse
+from argand.formulas.tokens import FormulaError
+from argand.formulas.values import evaluate
+
+X, Y, P = variable(0), variable(1), parameter("p")
+NAMES = Vocabulary({"x": X, "y": Y, "p": P})
+POINT = {X: 0.4 + 0.3j, Y: -0.7 + 0.2j, P: 1.3 - 0.4j}
+
+
+def value(text, **names):
+    nodes = {name: parameter(name) for name in names}
+    return complex(evaluate([parse(text, Vocabulary(nodes))], {nodes[name]: v for name, v in names.items()})[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "expected"),
+    [
+        ("-z^2", {"z": 3}, -9),
+        ("2^3^2 - 2**-1", {}, 511.5),
+        ("8/4/2 - 1 - 1", {}, -1),
+        ("2i*I + 1.5j + .5e1 + 1e-1i", {}, 3 + 1.6j),
+        ("lambda*beta + gamma*N - S*E", {"lambda": 2, "beta": 3, "gamma": 5, "N": 7, "S": 1, "E": 4}, 37),
+        ("β·z² − λ×z⁻¹ + π", {"β": 2, "lambda": 6, "z": 3}, 16 + np.pi),
+        ("mu + µ + ϕ", {"μ": 1, "φ": 5}, 7),
+        ("j*e^z + 2j", {"j": 3, "z": 1}, 3 * np.e + 2j),
+        ("\n  Cos(z)\t+\r\n ln(z)\xa0", {"z": 1}, np.cos(1)),
+        ("sqrt(z) + z^1.5 + log(z)", {"z": -4}, 2j - 8j + np.log(4) + np.pi * 1j),
+    ],
+)
+def test_what_physicists_type(text, names, expected):
+    assert value(text, **names) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "marked"),
+    [
+        ("x + pp*y", "unknown name pp: did you mean p?", "pp"),
+        ("2x", "write a product with *", "x"),
+        ("x (y + 1)", "x is not a function", "x"),
+        ("abs(x)", "abs is not holomorphic", "abs"),
+        ("x*conjugate(x)", "not holomorphic", "conjugate"),
+        ("Re(x)", "not holomorphic", "Re"),
+        ("|x|^2", "not holomorphic", "|"),
+        ("(x + y", "a ) is missing", ""),
+        ("x + ", "ends too soon", ""),
+        ("x)", "makes no sense", ")"),
+        ("x.real", "makes no sense", "."),
+        ("coss(x)", "did you mean cos?", "coss"),
+        ("__import__('os')", "unknown function", "__import__"),
+        ("x^1e9", "at most 1000", "^"),
+        ("(x^999)^999", "at most 1000", "^"),
+        ("9^9^9^9", "at most 1000", "^"),
+        ("1e999*x", "too large", "1e999"),
+        ("x/(y - y)", "divides by zero", "/"),
+        ("x + log(0)", "has no value", "log"),
+        ("(" * 60 + "x" + ")" * 60, "nested at most", "("),
+    ],
+)
+def test_what_is_refused_is_marked(text, message, marked):
+    with pytest.raises(FormulaError) as refusal:
+        parse(text, NAMES)
+    reason, shown, mark = str(refusal.value).split("\n")
+    assert message in reason
+    assert shown[mark.index("^") : len(mark)].strip() == marked
+
+
+@given(st.lists(st.sampled_from([*"xyp0192i.+-*/^(),[] ²'\0", "exp(", "log(", "sqrt(", "1e300", "tanh("]), max_size=25))
+@settings(max_examples=1000)
+def test_any_text_is_read_or_refused(words):
+    with contextlib.suppress(InputError):
+        model = Formula(variables=["x", "y"], weight="".join(words), parameters={"p": 2}, angles=[])
+        assert len(model.forces) == 2
+
+
+expressions = st.recursive(
+    st.sampled_from(["x", "y", "p", "x", "y", "2", "0.5i"]),
+    lambda inner: st.one_of(
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-*/"), inner),
+        st.builds("({})^{}".format, inner, st.sampled_from(["2", "3", "(-2)", "0.5", "p", "(1/3)", "y"])),
+        st.builds("{}({} + 0.1*x)".format, st.sampled_from(sorted(set(FUNCTIONS) - {"ln"})), inner),
+    ),
+    max_leaves=6,
+)
+
+
+@given(expressions)
+@settings(max_examples=60)
+def test_values_and_derivatives_are_sympys(text):
+    x, y, p = symbols = sympy.symbols("x y p")
+    theirs = sympy.sympify(text.replace("0.5i", "(I/2)"))
+    wanted = [theirs, theirs.diff(x), theirs.diff(y), theirs.diff(x, 2) + theirs.diff(y, 2)]
+    with contextlib.suppress(FormulaError):  # such as 1/(x - x)
+        slopes = gradient(ours := parse(text, NAMES))
+        found = evaluate([ours, slopes.get(X, ZERO), slopes.get(Y, ZERO), laplacian(ours)], POINT)
+        expected = [complex(f.evalf(subs=dict(zip(symbols, POINT.values(), strict=True)))) for f in wanted]
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-10)
+
+
+def test_second_derivatives_of_a_hundred_variables_stay_small():
+    names = {f"x{k}": variable(k) for k in range(100)}
+    square = "+".join(f"{name}^2" for name in names)
+    found = laplacian(laplacian(parse(f"({square})^2", Vocabulary(names))))
+    assert len(walk([found])) < 5000
+    assert evaluate([found], dict.fromkeys(names.values(), 0.3))[0] == pytest.approx(8 * 100 * 102)
+
+
+def placed(model, z):
+    made = ensemble(model, replicas=len(z))
+    made.configurations()[ALL] = np.reshape(z, made.configurations().shape)
+    made.restore({})
+    return made
+
+
+def test_functions_in_lanes_are_numpys():
+    random = np.random.default_rng(1)
+    z = (random.normal(size=(4000, 2)) * 10.0 ** random.uniform(-8, 1.5, (4000, 2))).view(complex)[:, 0]
+    z = np.concatenate([z, [1, -1, 1j, -1j, -1e-300, 1e60 - 0j, 2e5, -3 + 100j]])
+    theirs = {"exp(i*z)": lambda z: np.exp(1j * z), "z^p": lambda z: z ** (0.3 + 0.1j), "z^-3": lambda z: z**-3.0}
+    theirs |= {f"{name}(z)": getattr(np, name) for name in ("log", "sqrt", "sin", "cos", "sinh", "cosh")}
+    for few in [*theirs.items()], [*theirs.items()][3:6]:  # as subroutines, and inlined
+        model = Formula(variables="z", action="z^2", parameters={"p": 0.3 + 0.1j}, observables={k: k for k, _ in few})
+        made = placed(model, z)
+        made.observe()
+        sums = made.lattice.machine.fetch(made.lives.rows)[:, 0, 5:].swapaxes(1, 2).reshape(-1, 2 * len(few))
+        for (text, function), found in zip(few, sums[: len(z)].copy().view(complex).T, strict=True):
+            with np.errstate(all="ignore"):
+                expected = function(z)
+            compared = (abs(expected) < 1e300) & ((abs(z) < 1e6) | (text[:3] in ("log", "sqr", "z^p", "z^-")))
+            floor = 1e-15 * (text[:3] in ("log", "sin", "cos"))
+            np.testing.assert_allclose(found[compared], expected[compared], rtol=3e-14, atol=floor, err_msg=text)
+
+
+@pytest.mark.parametrize(
+    ("keys", "z", "drift"),
+    [
+        ({"weight": "(z - i)^2 * exp(-z^2)"}, [-100, -3 + 1j, 1e5], lambda z: 2 / (z - 1j) - 2 * z),
+        ({"action": "-log((z - i)^2 * exp(-z^2))"}, [-100, -3 + 1j], lambda z: 2 / (z - 1j) - 2 * z),
+        ({"weight": "exp(-(z - 3)^2) + exp(-(z + 3)^2)"}, [-200, 0.1, 90 + 2j], lambda z: 6 * np.tanh(6 * z) - 2 * z),
+        ({"weight": "cosh(500*z)^40 * exp(-z^2)"}, [-20, 1e-3, 7 + 1j], lambda z: 2e4 * np.tanh(500 * z) - 2 * z),
+        (
+            {"weight": "(1 + z^2)^0.3 * sqrt(z)"},
+            [-2 + 1e-9j, -2 - 1e-9j, 3j],
+            lambda z: 0.6 * z / (1 + z * z) + 0.5 / z,
+        ),
+        ({"action": "z^n + tanh(z)", "parameters": {"n": 4}}, [0, -2, 900], lambda z: np.tanh(z) ** 2 - 1 - 4 * z**3),
+    ],
+)
+def test_logarithms_neither_overflow_nor_meet_a_cut(keys, z, drift):
+    z = np.array(z, complex)
+    np.testing.assert_allclose(placed(Formula(variables="z", **keys), z).drifts()[ALL].ravel(), drift(z), rtol=1e-12)
+
+
+def test_a_dense_coupling_goes_through_tables():
+    random, names = np.random.default_rng(2), [f"x{k}" for k in range(24)]
+    m = random.normal(size=(24, 24)).round(3)
+    modes = ["+".join(f"({entry})*{name}" for entry, name in zip(row, names, strict=True)) + "+c" for row in m]
+    model = Formula(variables=names, action="+".join(f"g*({mode})^4/4" for mode in modes), parameters={"g": 1j, "c": 2})
+    z = random.normal(size=(5, 24, 2)).view(complex)[..., 0]
+    assert model._drift_code.factors
+    np.testing.assert_allclose(placed(model, z).drifts()[ALL][:, 0], -1j * (z @ m.T + 2) ** 3 @ m, rtol=1e-11)
+
+
+def test_a_parameter_compiles_nothing():
+    def compiled(**parameters):
+        model = Formula(variables="z", weight="(z - pole)^n * exp(-beta*z^2)", parameters=parameters)
+        ensemble(model, replicas=64, drift_threshold=parameters["n"]).advance(1)
+        return len(compiler._compiled)
+
+    assert compiled(pole=1j, n=2, beta=4) == compiled(pole=0.5, n=2.5, beta="1+i") == compiled(pole=3j, n=1, beta=1)
+
+
+def test_sympy_expressions_are_formulas():
+    z, sigma = sympy.symbols("z sigma")
+    action = sigma * z**2 / 2 + sympy.Rational(1, 4) * z**4 + sympy.I * sympy.E * sympy.cos(z)
+    model = Formula(variables=[z], action=action, parameters={sigma: 1 + sympy.I}, observables={"z2": z**2})
+    assert placed(model, [0.5]).drifts()[ALL].item() == pytest.approx(-0.5 - 0.5j - 0.125 + 1j * np.e * np.sin(0.5))
+    with pytest.raises(InputError, match="Abs is not holomorphic"):
+        Formula(variables=[z], action=abs(z))
