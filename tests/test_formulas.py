@@ -102,7 +102,7 @@ expressions = st.recursive(
 @given(expressions)
 @settings(max_examples=60)
 def test_values_and_derivatives_are_sympys(text):
-    x, y, p = symbols = sympy.symbols("x y p")
+    x, y, _ = symbols = sympy.symbols("x y p")
     theirs = sympy.sympify(text.replace("0.5i", "(I/2)"))
     wanted = [theirs, theirs.diff(x), theirs.diff(y), theirs.diff(x, 2) + theirs.diff(y, 2)]
     with contextlib.suppress(FormulaError):  # such as 1/(x - x)

@@ -64,7 +64,7 @@ def run_file(in_scratch):
         (FIELD, "observables.c=mean(cos(theta))*cos(theta)", "each field must stand inside"),
         (FIELD, "observables.c=correlator(cos(theta))", "does not take 1 arguments"),
         (FIELD, "langevin.kernel=2 + cos(theta[t+1])", "only on the fields at its own site"),
-        (FIELD, "model.lattice=[512, 512, 512]", "GiB of memory"),
+        (FIELD.replace("8, 8, 8", "512, 512, 512"), "langevin.replicas=1e6", "GiB of memory"),
         (examples.text("chain"), "langevin.kernel=2", "only for formulas"),
         (examples.text("chain"), "langevin.scheme=implicit", "only for formulas"),
         (examples.text("vector"), "model.n=1e9", "model.n"),
