@@ -2,8 +2,9 @@
 
 from argand.analysis.estimates import Estimate
 from argand.errors import InputError
-from argand.job.api import convert, measure, report, resume, run, scan
+from argand.job.api import convert, exact, measure, report, resume, run, scan
 from argand.job.configurations import Measurement
+from argand.job.exact import Exact
 from argand.job.result import Result
 from argand.job.scan_result import Scan
 from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Vector, YangMills
@@ -14,6 +15,7 @@ __all__ = [
     "BoseGas",
     "Chain",
     "Estimate",
+    "Exact",
     "Field",
     "Formula",
     "HeavyDense",
@@ -26,6 +28,7 @@ __all__ = [
     "YangMills",
     "__version__",
     "convert",
+    "exact",
     "measure",
     "report",
     "resume",

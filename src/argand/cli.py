@@ -14,6 +14,7 @@ from argand.bench import suite
 from argand.errors import InputError
 from argand.job import api, examples, world
 from argand.job.configurations import Measurement
+from argand.job.exact import Exact
 from argand.job.result import Result
 from argand.job.runfile import from_assignments, from_ranges, value_of
 from argand.job.scan_result import Scan
@@ -64,7 +65,7 @@ def _say(text: object, file: TextIO) -> None:
         print(text, file=file, flush=True)
 
 
-def _show(found: Result | Scan | Measurement, as_json: bool) -> None:
+def _show(found: Result | Scan | Measurement | Exact, as_json: bool) -> None:
     _say(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found, sys.stdout)
 
 
@@ -136,6 +137,13 @@ def report(directory: Directory, changes: Changes = None, as_json: Json = False)
     """Analyse a run again, also while it runs, or with --set langevin.thermalise=T."""
     with _refusing():
         _show(api.report(directory, **_keys(changes)), as_json)
+
+
+@app.command()
+def exact(run_file: RunFile, changes: Changes = None, as_json: Json = False) -> None:
+    """Give the exact values, by quadrature or from a closed form."""
+    with _refusing():
+        _show(api.exact(run_file, **_keys(changes)), as_json)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from argand.errors import InputError
 from argand.job import configurations, runfile, runs, scans
 from argand.job.configurations import Measurement
+from argand.job.exact import Exact, solve
 from argand.job.resources import Hardware
 from argand.job.result import Result
 from argand.job.runs import Job
@@ -83,6 +84,11 @@ def resume(
 def report(path: Place, /, **keys: Any) -> Result | Scan:
     """Analyses a run or a scan, also while it runs, or with another `thermalise` or `limit`. Writes nothing."""
     return (scans.report if Path(path, SCAN_FILE).exists() else runs.report)(Path(path), keys)
+
+
+def exact(source: Source, /, **keys: Any) -> Exact:
+    """The observables of a run file, its tables or a model, by quadrature or from a closed form."""
+    return launched().lead(lambda _: solve(Settings.read(_tables(source, keys)).model))
 
 
 def measure(
