@@ -63,7 +63,9 @@ def _solution(model: Model) -> Solution:
 
     if type(model) is Formula:
         observables = {name: mean.operands[0] for name, mean in model.formulas.items()}
-        action = function.Function(model.density, model.parameters_in(model.density, *observables.values()), model.periodic)
+        action = function.Function(
+            model.density, model.parameters_in(model.density, *observables.values()), model.periodic
+        )
         return quadrature.solve(action, observables, model.variables)
     if type(model) is Vector:
         return vector.solve(model.n, model.sigma, model.kappa)
@@ -71,7 +73,9 @@ def _solution(model: Model) -> Solution:
         return characters.chain(model.colours, model.beta, model.kappa, model.mu)
     if type(model) is YangMills:
         if len(model.lattice) != 2:
-            raise InputError(f"yang-mills has a closed form in 2 dimensions, and model.lattice has {len(model.lattice)}")
+            raise InputError(
+                f"yang-mills has a closed form in 2 dimensions, and model.lattice has {len(model.lattice)}"
+            )
         return characters.yang_mills(model.colours, math.prod(model.lattice), model.beta)
     if type(model) is BoseGas:
         if model.lambda_:

@@ -53,7 +53,9 @@ class Coefficients:
                 powers = accumulate([coupling] * last, mpmath.fmul, initial=mpmath.mpc(1))
                 c |= {sign * k: power * g[k] for k, power in enumerate(powers)}
             exponent = max(map(mpmath.mag, c.values())) - bits
-            whole = {k: (int(mpmath.ldexp(z.real, -exponent)), int(mpmath.ldexp(z.imag, -exponent))) for k, z in c.items()}
+            whole = {
+                k: (int(mpmath.ldexp(z.real, -exponent)), int(mpmath.ldexp(z.imag, -exponent))) for k, z in c.items()
+            }
         self._unit = mpmath.ldexp(1, exponent * n)
         self._table = {k: z for k, z in whole.items() if any(z)}
         self._first = min(self._table)
@@ -122,7 +124,9 @@ def yang_mills(colours: int, plaquettes: int, beta: complex) -> Solution:
         rest -= abs(a[levels]) ** 2
     if not left_out < WORST * abs(z):
         raise InputError("the character expansion converges too slowly: |beta| is too large for so small a lattice")
-    plaquette = Expectation.of(complex(slope / z), float(2 * left_out * (1 + abs(slope / z)) / abs(z)) + _TOLERANCE / 100)
+    plaquette = Expectation.of(
+        complex(slope / z), float(2 * left_out * (1 + abs(slope / z)) / abs(z)) + _TOLERANCE / 100
+    )
     zero = Expectation.of(0, 0)  # by centre symmetry
     return Solution("character expansion", {"plaquette": plaquette, "polyakov": zero, "polyakov_inverse": zero})
 

@@ -63,5 +63,8 @@ def best_shift(f: Function, names: tuple[str, ...]) -> np.ndarray | None:
         fraction, lowest = fraction / 2, half
     if abs(height - lowest - abs(step @ slope.imag) / 2) > 0.5:  # it is not Gaussian
         best = minimize_scalar(lowered, bounds=(fraction / 2, 2 * fraction), options={"xatol": 1e-3 * fraction})
-        lowest, fraction = min((lowest, fraction), (best.fun, best.x))
-    return fraction * step if lowest < height - _WORTHWHILE and allows(f, fraction * step, names) else None
+        fraction = best.x if best.fun < lowest else fraction
+    for part in fraction * np.array([1, 0.9, 0.5]):  # the lowest may be where the integrand stops falling off
+        if lowered(part) < height - _WORTHWHILE and allows(f, part * step, names):
+            return part * step
+    return None

@@ -48,7 +48,9 @@ def singular_operands(f: Function) -> list[Node]:
         return [term.operands[0] if whole and multiple.real >= 0 and term.operation == "log" else term]
 
     parts = walk(part for pair in terms(f.formula) for part in inside(*pair))
-    singular = (z for z in parts if z.operation in ("log", "sqrt", "raised") or (z.operation == "power" and z.detail < 0))
+    singular = (
+        z for z in parts if z.operation in ("log", "sqrt", "raised") or (z.operation == "power" and z.detail < 0)
+    )
     return list(dict.fromkeys(z.operands[0] for z in singular if z.operands[0].varies))
 
 
@@ -61,26 +63,31 @@ def singularities(f: Function, operand: Function, places: np.ndarray, names: tup
     """Those of the places where the operand is zero. Refuses one that cannot be integrated."""
     axes, direction = operand.axes, np.zeros(len(places))
     direction[axes] = peaks.ORDINARY[axes] / abs(peaks.ORDINARY[axes]).max()
-    zeros = [(x, gap) for x in places.T if abs(x).max() < _FARTHEST_ZERO and (gap := _gap(operand, x, direction))]
+    nearest_first = sorted(places.T, key=lambda x: abs(x).max())
+    zeros = [(x, gap) for x in nearest_first if abs(x).max() < _FARTHEST_ZERO and (gap := _gap(operand, x, direction))]
     isolated = len(axes) == 1 or len({tuple(x[axes].round(6)) for x, _ in zeros}) < len(zeros) / 4
     found = []
     for x, gap in zeros:
         heights = f.height(x[:, None, None] + direction[:, None, None] * gap * np.outer([1, -1], [10, 1000]))
         power = float(np.nan_to_num(np.diff(heights) / np.log(100), nan=0, neginf=-np.inf).min())
         at = ", ".join(f"{names[k]} = {round(x[k], 12) + 0:.6g}" for k in axes)
-        if (heights == np.inf).any() or (heights > 1e6).all(axis=1).any() and power < 0:
+        if (heights == np.inf).any() or ((heights > 1e6).all(axis=1).any() and power < 0):
             power = -np.inf
         if power + (len(axes) if isolated else 1) < SLOWEST:
             raise InputError(f"the integral does not converge: there is a singularity that is not integrable at {at}")
         if power < -SLOWEST and not isolated:
-            raise InputError(f"the integrand is infinite on a curve or a surface through {at}, which cannot be resolved")
+            raise InputError(
+                f"the integrand is infinite on a curve or a surface through {at}, which cannot be resolved"
+            )
         found.append(Singularity(x, axes, gap, power))
     return found
 
 
 def _gap(operand: Function, x: np.ndarray, direction: np.ndarray) -> float | None:
     """How near to x the operand stands out from its rounding and from its value there. None if it is not zero."""
-    around = x[:, None] + direction[:, None] * np.concatenate([[0], peaks.RADII[peaks.RADII < 1e-3 * (1 + abs(x).max())]])
+    around = x[:, None] + direction[:, None] * np.concatenate(
+        [[0], peaks.RADII[1e-3 * (1 + abs(x).max()) > peaks.RADII]]
+    )
     sizes, rounding = abs(operand(around)), operand.rounding(around, EPSILON * abs(around))
     clear = sizes > 16 * (np.nan_to_num(rounding) + sizes[0])
     if not clear[-1]:
@@ -122,9 +129,9 @@ def _decay_of(masses: np.ndarray, where: str) -> float:
         far, near = (np.fmax.reduce(masses[last - k * span : last - (k - 1) * span]) for k in (1, 3))
         if (power := (near - far) / np.log(_DISTANCES[2 * span] / _DISTANCES[0])) >= SLOWEST:
             return float(power)
-        if far < top - 1e6:  # only rounding is left of a ray that misses the valley
-            return np.inf
-    raise InputError(f"the integral does not converge: the modulus of the integrand does not fall off fast enough {where}")
+    raise InputError(
+        f"the integral does not converge: the modulus of the integrand does not fall off fast enough {where}"
+    )
 
 
 def _towards(ray: np.ndarray, names: tuple[str, ...]) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from argand.errors import InputError
-from argand.theory.function import Function
+from argand.theory.function import Function, Points
 from argand.theory.peaks import REACH
 from argand.theory.solution import EPSILON
 
@@ -22,6 +22,7 @@ from argand.theory.solution import EPSILON
 PANEL = np.dtype([("anchor", float), ("scale", float), ("sinh", bool), ("t", float, 2), ("cut", bool, 2)])
 _CHUNK = 2**15  # points at a time
 _LAST_MODES = 4
+_PROBE = 1e-3  # of the way from an end to the next node
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Effort:
 
 EFFORTS = {
     1: Effort(24, [*np.arange(0, 20, 0.5), *range(20, 200, 4)], 1e-13, 1e6),
-    2: Effort(24, [0, 1, 2, 3, 5, 10, 30], 1e-11, 8e6),
-    3: Effort(21, [0, 1.6, 3.2], 1e-7, 3e7),
+    2: Effort(24, [0, 1, 2, 3, 5, 10, 30], 1e-11, 2e7),
+    3: Effort(21, [0, 1.6, 3.2], 1e-7, 8e7),
 }
 
 
@@ -59,21 +60,28 @@ class Integral:
     cut_off: float
     rounding: float
 
+    def is_contained(self, variables: int) -> bool:
+        return self.cut_off <= EFFORTS[variables].tolerance * self.mass / 100
 
-def boxes_around(anchors: list[list[Anchor]], periodic: tuple[bool, ...]) -> np.ndarray:
+
+def boxes_around(anchors: list[list[Anchor]], periodic: tuple[bool, ...], limits: np.ndarray) -> np.ndarray:
+    """An axis that is not periodic is cut at its limits[axis, end]."""
     edges = EFFORTS[len(periodic)].edges
-    axes = [_panels(sorted(a, key=lambda a: a.place), angle, edges) for a, angle in zip(anchors, periodic, strict=True)]
+    axes = [_panels(*axis, edges) for axis in zip(anchors, periodic, limits, strict=True)]
     return np.array([list(box) for box in product(*axes)], PANEL)
 
 
-def _panels(anchors: list[Anchor], periodic: bool, edges: Sequence[float]) -> list[tuple]:
+def _panels(anchors: list[Anchor], periodic: bool, limits: np.ndarray, edges: Sequence[float]) -> list[tuple]:
     """Each anchor has the axis up to halfway to the next."""
+    anchors = sorted(anchors, key=lambda anchor: anchor.place)
     places = [anchor.place for anchor in anchors]
     ends = (places[-1] - 2 * np.pi, places[0] + 2 * np.pi) if periodic else (-np.inf, np.inf)
     lengths, panels = np.diff([ends[0], *places, ends[1]]) / 2, []
     for k, anchor in enumerate(anchors):
         for side, length in (-1, lengths[k]), (1, lengths[k + 1]):
-            scale, endless, length = min(anchor.scale, length), length == np.inf, min(length, REACH)
+            if endless := length == np.inf:
+                length = min(max(side * (limits[int(side > 0)] - anchor.place), anchor.scale), REACH)
+            scale = min(anchor.scale, length)
             first = np.log(2 * anchor.gap / scale) if anchor.gap else 0
             last = np.log(2 * length / scale) if anchor.gap else np.arcsinh(length / scale)
             inner = sorted({t for edge in edges for t in (edge, -edge) if first + 0.1 < t < last - 0.1})
@@ -108,7 +116,9 @@ def graded(boxes: np.ndarray, places: np.ndarray, widths: np.ndarray, periodic: 
             apart = np.where(periodic, abs(offsets) - sizes / 2, np.maximum(ends.min(-1) - place, place - ends.max(-1)))
             distance = np.maximum((apart / width).max(axis=1), 1)
             coarse = (distance < 30) & ((sizes / width).max(axis=1) > 8 * distance)
-            coarse &= np.diff(pending["t"])[np.arange(len(pending)), (axes := (sizes / width).argmax(axis=1)), 0] > 1e-13
+            coarse &= (
+                np.diff(pending["t"])[np.arange(len(pending)), (axes := (sizes / width).argmax(axis=1)), 0] > 1e-13
+            )
             finished.append(pending[~coarse])
             pending = _halved(pending[coarse], axes[coarse])
         boxes = np.concatenate(finished)
@@ -158,6 +168,23 @@ class Cubature:
             boxes = np.concatenate([np.delete(boxes, worst, axis=0), halves])
             found, used = np.concatenate([np.delete(found, worst), self._assessed(halves)]), used + len(halves)
 
+    def _logarithms(self, boxes: np.ndarray, nodes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Of the integrand on the unit cube, the real and imaginary parts [box, node, node, …]."""
+        y, jacobians = [], []
+        for panels, along in zip(boxes.T, nodes, strict=True):
+            offsets, slopes = _mapped(panels, panels["t"][:, :1] + np.diff(panels["t"]) * along)
+            y.append(panels["anchor"][:, None] + offsets)
+            jacobians.append(np.log(slopes * np.diff(panels["t"])))
+        logs = self.f(_sheared(self.shear, y))
+        return np.where(np.isfinite(logs), logs.real, -np.inf) + sum(_spread(jacobians)), logs.imag
+
+    def _rounding(self, boxes: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """The relative error of the integrand, with that from the places of the nodes."""
+        offsets, slopes = _mapped(boxes.T, t := boxes.T["t"][..., :1] + np.diff(boxes.T["t"]) * nodes)
+        y = boxes.T["anchor"][..., None] + offsets
+        y_errors = EPSILON * (abs(y) + abs(offsets) + slopes * abs(t))
+        return self.f.rounding(_sheared(self.shear, y), _sheared(abs(self.shear), y_errors))
+
     def _assessed(self, boxes: np.ndarray) -> np.ndarray:
         count = max(_CHUNK // EFFORTS[boxes.shape[1]].nodes ** boxes.shape[1], 1)
         return np.concatenate([self._assessed_together(boxes[k : k + count]) for k in range(0, len(boxes), count)])
@@ -166,23 +193,22 @@ class Cubature:
         count, n = boxes.shape
         nodes, weights, modes = _rule(EFFORTS[n].nodes)
         lengths = np.diff(boxes["t"])
-        t = boxes["t"][..., :1] + lengths * nodes
-        offsets, slopes = _mapped(boxes, t)
-        y = boxes["anchor"][..., None] + offsets
-        logs = self.f(_sheared(self.shear, y))
-        heights = np.where(np.isfinite(logs), logs.real, -np.inf) + sum(_spread(np.log(slopes * lengths)))
+        heights, phases = self._logarithms(boxes, [nodes] * n)
         log_unit = np.maximum(heights.reshape(count, -1).max(axis=1), -1e300)
         heights -= log_unit.reshape(count, *[1] * n)
         moduli, terms = np.exp(heights), np.zeros(heights.shape, complex)
         counts = heights > -50
-        terms[counts] = moduli[counts] * np.exp(1j * logs.imag[counts])
+        terms[counts] = moduli[counts] * np.exp(1j * phases[counts])
         mass = _summed(moduli, weights, n)
 
         errors, hidden, cut_off = np.zeros((count, n)), np.zeros((count, n)), np.zeros(count)
         for axis in range(n):
             last_modes = abs(np.tensordot(modes, terms, (1, axis + 1))).sum(axis=0)
             errors[:, axis] = _summed(last_modes, weights, n - 1)
-            hidden[:, axis] = _highest_between(np.moveaxis(heights, axis + 1, 0), nodes)
+            inside = np.array([_PROBE * nodes[1], 1 - _PROBE * nodes[1]])
+            probes = self._logarithms(boxes, [inside if k == axis else nodes for k in range(n)])[0]
+            probes -= log_unit.reshape(count, *[1] * n)
+            hidden[:, axis] = _highest_between(*(np.moveaxis(h, axis + 1, 0) for h in (heights, probes)), nodes)
             faces = _summed(np.moveaxis(moduli.take([0, -1], axis + 1), axis + 1, 1), weights, n - 1)
             cut_off += (faces * boxes["cut"][:, axis]).sum(axis=1) / lengths[:, axis, 0] * 2 / min(self.decay, 1)
         error = errors.sum(axis=1)
@@ -191,8 +217,7 @@ class Cubature:
 
         # The rounding varies slowly, so in several dimensions every third node will do.
         some = slice(None) if n == 1 else slice(1, None, 3)
-        y_errors = EPSILON * (abs(y) + abs(offsets) + slopes * abs(t))
-        noise = self.f.rounding(_sheared(self.shear, y[..., some]), _sheared(abs(self.shear), y_errors[..., some]))
+        noise = self._rounding(boxes, nodes[some])
         sample = moduli[(slice(None), *[some] * n)]
         mean_noise = _summed(sample * np.fmin(noise, 1), weights[some], n) / _summed(sample, weights[some], n)
         columns = {
@@ -208,13 +233,12 @@ class Cubature:
         return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
 
 
-def _spread(values: np.ndarray) -> list[np.ndarray]:
-    """From [box, axis, node] to arrays that broadcast to [box, node, node, …]."""
-    count, n, _ = values.shape
-    return [values[:, k].reshape(count, *[1] * k, -1, *[1] * (n - 1 - k)) for k in range(n)]
+def _spread(values: Points) -> list[np.ndarray]:
+    """From [axis][box, node] to arrays that broadcast to [box, node, node, …]."""
+    return [along.reshape(len(along), *[1] * k, -1, *[1] * (len(values) - 1 - k)) for k, along in enumerate(values)]
 
 
-def _sheared(shear: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+def _sheared(shear: np.ndarray, y: Points) -> list[np.ndarray]:
     return [np.asarray(sum(c * along for c, along in zip(row, _spread(y), strict=True) if c)) for row in shear]
 
 
@@ -224,13 +248,17 @@ def _summed(values: np.ndarray, weights: np.ndarray, axes: int) -> np.ndarray:
     return values
 
 
-def _highest_between(heights: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """How high a concave function with heights[node, box, …] could rise between the nodes. It shows a missed ridge."""
-    heights = heights.reshape(*heights.shape[:2], -1)
-    top = heights.argmax(axis=0)
+def _highest_between(heights: np.ndarray, probes: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """How high a concave function could rise between the nodes, on lines too steep for them. It shows a missed ridge.
+
+    It has heights[node, box, …], and probes[end, box, …] just inside the ends.
+    """
+    heights, probes = (values.reshape(*values.shape[:2], -1) for values in (heights, probes))
+    top, highest = heights.argmax(axis=0), heights.max(axis=0)
     centre = np.clip(top, 1, len(nodes) - 2)
-    left, middle, right = (np.take_along_axis(heights, (centre + k)[None], 0)[0] for k in (-1, 0, 1))
+    left, right = (np.take_along_axis(heights, (centre + k)[None], 0)[0] for k in (-1, 1))
     ratio = (nodes[centre + 1] - nodes[centre]) / (nodes[centre] - nodes[centre - 1])
-    onwards, backwards = middle + (middle - left) * ratio, middle + (middle - right) / ratio
-    bound = np.where(top < centre, backwards, np.where(top > centre, onwards, np.maximum(onwards, backwards)))
-    return np.where(np.isfinite(bound), bound, -np.inf).max(axis=1)
+    at_end = (np.where(top, probes[1], probes[0]) - highest) / _PROBE
+    bound = highest + np.where(top == centre, np.maximum((highest - left) * ratio, (highest - right) / ratio), at_end)
+    steep = (heights > highest - 8).sum(axis=0) <= 3
+    return np.where(steep & np.isfinite(bound), bound, -np.inf).max(axis=1)

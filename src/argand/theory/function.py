@@ -88,6 +88,8 @@ def _slopes(z: Node, value: np.ndarray, operands: list[np.ndarray]) -> list[Any]
             return [1 / abs(a)]
         case "sqrt", _:
             return [0.5 / abs(value)]
+        case "larger", _:  # any number would do in its place
+            return [0, 0]
         case "exp", _:
             return [abs(value)]
         case "sin" | "cos", [a]:

@@ -19,6 +19,9 @@ from argand.theory.solution import EPSILON, WORST, Expectation, Solution, vanish
 MOST_VARIABLES = max(cubature.EFFORTS)
 _NEGLIGIBLE = 80  # in the logarithm of a peak's mass
 _CORRELATED = 0.3
+_NOISY = 1e-11
+_MARGINS = 30, 1000  # around the peaks, in their widths
+_STEEP = 1000  # a power that stands for a faster decay than any
 
 
 @np.errstate(all="ignore")
@@ -33,23 +36,27 @@ def solve(action: Function, observables: Mapping[str, Node], names: tuple[str, .
     if not z.error < WORST * abs(z.value):
         raise vanishing()
 
-    def mean_on(f: Function) -> Expectation:
+    def ratio(observable: Node) -> Expectation:
+        if not observable.varies:
+            return Expectation.of(action.constant(observable), 0)
+        f = weight.of(weight.formula + logarithm(observable))
+        own = None if shift is None else contours.best_shift(f, names)
         try:
-            return _ratio(integrator.integral(f), z)
+            return _ratio(integrator.integral(f if own is None else contours.shifted(f, own)), z)
         except InputError as error:
             return Expectation.missing(str(error))
 
     def mean(observable: Node) -> Expectation:
-        if not observable.varies:
-            return Expectation.of(action.constant(observable), 0)
-        f = weight.of(weight.formula + logarithm(observable))
-        if shift is None:
-            return mean_on(f)
-        if (own := contours.best_shift(f, names)) is not None:
-            return mean_on(contours.shifted(f, own))
-        found = mean_on(f)
-        if found.value is not None and found.error is not None and found.error > WORST * max(abs(found.value), 1):
-            return Expectation.missing("its integral cancels too much, and its contour cannot be moved as that of Z is")
+        found = ratio(observable)
+        if found.value is None or found.error is None:
+            return found
+        if z.rounding > _NOISY * abs(z.value) and found.error < WORST * abs(found.value):
+            # Rounding in the weight, as at a narrow peak far away, only matters in how the observable varies.
+            rest = ratio(observable - found.value)
+            if rest.value is not None and rest.error is not None and rest.error < found.error:
+                return Expectation.of(found.value + rest.value, rest.error)
+        if shift is not None and found.error > WORST * max(abs(found.value), 1):
+            return Expectation.missing("its integral cancels too much, even with the contour moved where it can be")
         return found
 
     method = "adaptive quadrature" + " on a shifted contour" * (shift is not None)
@@ -91,8 +98,14 @@ class _Integrator:
             for k, line in enumerate(lines)
         ]
         others = slice(0 if any(lines) else 1, None)
-        boxes = cubature.graded(cubature.boxes_around(anchors, f.periodic), places[:, others], widths[:, others], f.periodic)
-        found = Cubature(f, shear, min([decay, *(s.power + len(s.axes) for s in singular)])).integral(boxes)
+        rule = Cubature(f, shear, min([decay, *(s.power + len(s.axes) for s in singular)]))
+        # In several dimensions far boxes are dear, so an integrand with no power-law tail first tries without them.
+        for margin in (*_MARGINS, np.inf) if n > 1 and decay > _STEEP else (np.inf,):
+            limits = np.stack([(places - margin * widths).min(axis=1), (places + margin * widths).max(axis=1)], axis=1)
+            boxes = cubature.boxes_around(anchors, f.periodic, limits)
+            found = rule.integral(cubature.graded(boxes, places[:, others], widths[:, others], f.periodic))
+            if found.is_contained(n) or all(f.periodic):
+                break
         _check(found)
         return found
 

@@ -18,7 +18,9 @@ def solve(n: int, sigma: complex, kappa: complex) -> Solution:
         raise InputError("the integral does not converge: it needs Re kappa > 0, or Re kappa = 0 and Re sigma > 0")
     if kappa == 0:
         z2 = n / 2 / sigma
-        return Solution("Gaussian integral", {"z2": Expectation.of(z2, 0), "z4": Expectation.of(z2 * (z2 + 1 / sigma), 0)})
+        return Solution(
+            "Gaussian integral", {"z2": Expectation.of(z2, 0), "z4": Expectation.of(z2 * (z2 + 1 / sigma), 0)}
+        )
 
     # With u = √κ s the weight is u^(n/2 − 1) exp(−bu − u²), and the contour may end anywhere towards +∞.
     root = np.complex128(cmath.sqrt(kappa))
@@ -28,7 +30,9 @@ def solve(n: int, sigma: complex, kappa: complex) -> Solution:
     errors = abs(means - rough) + rounding
     if not np.isfinite(means).all():
         raise InputError("sigma is too large beside kappa for floating-point numbers")
-    if not (errors < WORST * np.maximum(abs(means), min(abs(corner) for corner in corners[1:]) ** np.arange(1, 3))).all():
+    if not (
+        errors < WORST * np.maximum(abs(means), min(abs(corner) for corner in corners[1:]) ** np.arange(1, 3))
+    ).all():
         raise vanishing()
     units = np.array([root, kappa])
     found = map(Expectation.of, means / units, errors / abs(units))
