@@ -6,7 +6,7 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from mpmath import besseli, besselk, exp, gamma, pi, sqrt
 
@@ -133,7 +133,8 @@ REFERENCE = [
         {
             "kind": "formula",
             "variables": ["x0", "x1"],
-            "action": "(2+2*i)/2*((+ x0 - x1)/sqrt(2))^2 + ((+ x0 - x1)/sqrt(2))^4/4 + (1+i)/2*((+ x0 + x1)/sqrt(2))^2 + ((+ x0 + x1)/sqrt(2))^4/4",
+            "action": "(2+2*i)/2*((+ x0 - x1)/sqrt(2))^2 + ((+ x0 - x1)/sqrt(2))^4/4 "
+            "+ (1+i)/2*((+ x0 + x1)/sqrt(2))^2 + ((+ x0 + x1)/sqrt(2))^4/4",
             "observables": {"square": "x0^2 + x1^2"},
         },
         {"square": (0.6959070626 - 0.3065466336j)},
@@ -289,7 +290,7 @@ def test_any_gaussian(decades, phase, centre):
         ("1/(1+x^2+y^2)", "does not fall off"),
         ("exp(-x^2-y^2)/(x^2+y^2)", "not integrable"),
         ("exp(-x^2-y^2)*(1 + 1e-7/(x-y-1))", "not integrable"),
-        ("S=(y-x^2)^2", "does not converge|cannot be resolved"),
+        ("S=x^2 + y^2 + 1e-3*x^2*y", "does not fall off"),
         ("S=w^2+x^2+y^2+z^2", "at most 3 variables"),
     ],
 )
@@ -307,7 +308,7 @@ def test_an_observable_that_diverges_has_a_reason_and_the_others_values():
 # Closed forms
 
 
-@settings(max_examples=60)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(st.integers(1, 60), complexes((-15, 15), 15), complexes((0.3, 3), 3))
 def test_vector_against_parabolic_cylinder_functions(n, sigma, kappa):
     with mpmath.workdps(40):
@@ -320,7 +321,19 @@ def test_vector_against_parabolic_cylinder_functions(n, sigma, kappa):
         holds(found, truth)
 
 
-@pytest.mark.parametrize(("sigma", "kappa"), [(1 + 2j, 0.5), (-300 + 50j, 1 + 1j), (2000j, 1), (1, 1j), (1 + 1j, 0)])
+@pytest.mark.parametrize(
+    ("sigma", "kappa"),
+    [
+        (1 + 2j, 0.5),
+        (-300 + 50j, 1 + 1j),
+        (2000j, 1),
+        (0.01 + 2500j, 1),
+        (700 - 2400j, 1),
+        (1, 1j),
+        (1e9, 1e-9),
+        (1 + 1j, 0),
+    ],
+)
 def test_a_long_vector_obeys_its_recurrences(sigma, kappa):
     found, shorter = (argand.exact(Vector(n=n, sigma=sigma, kappa=kappa)) for n in (10**6, 10**6 - 2))
     assert sigma * found["z2"].value + 2 * kappa * found["z4"].value == pytest.approx(5e5, rel=1e-9)

@@ -33,7 +33,8 @@ def solve(lattice: tuple[int, ...], mass: complex, mu: complex) -> Solution:
 
 def _spatial_energies(extents: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of Σ 4 sin²(p_k/2), and the share of the momenta that has each."""
-    energies, counts = np.zeros(1), np.ones(1)
+    energies: np.ndarray = np.zeros(1)
+    counts: np.ndarray = np.ones(1)
     for extent in extents:
         along, repeats = np.unique(4 * np.sin(np.pi * np.fft.fftfreq(extent)) ** 2, return_counts=True)
         energies, which = np.unique(np.add.outer(energies, along).ravel(), return_inverse=True)

@@ -21,7 +21,7 @@ Levels: TypeAlias = tuple[int, ...]  # the l_j, rising
 _GOOD_BITS, _MOST_BITS = 100, 4096
 _LARGEST_COUPLING = 1e4
 _MOST_MINORS, _MOST_REPRESENTATIONS = 10**6, 20_000
-_TOLERANCE = 1e-13
+_TOLERANCE, _FEWEST_TO_JUDGE = 1e-13, 200
 
 
 class Coefficients:
@@ -48,7 +48,7 @@ class Coefficients:
             g = {k: mpmath.hyp0f1(k + 1, f * b) / mpmath.factorial(k) for k in (last, last + 1)}
             for k in range(last, 0, -1):
                 g[k - 1] = k * g[k] + f * b * g[k + 1]
-            c = {}
+            c: dict[int, Any] = {}
             for sign, coupling in (1, f), (-1, b):
                 powers = accumulate([coupling] * last, mpmath.fmul, initial=mpmath.mpc(1))
                 c |= {sign * k: power * g[k] for k, power in enumerate(powers)}
@@ -114,13 +114,19 @@ def yang_mills(colours: int, plaquettes: int, beta: complex) -> Solution:
     squares = Coefficients(colours, 2 * coupling.real, 2 * coupling.real)[a.trivial].real  # Σ |a_r|²
     rest = squares * (1 + mpmath.ldexp(1, 20 - _GOOD_BITS))
     z = slope = mpmath.mpc(0)
+    moduli = [mpmath.mpf(0)]  # the partial sums of the terms' moduli
     for dimension, levels in islice(_representations(colours), _MOST_REPRESENTATIONS):
         left_out = (mpmath.sqrt(rest) / dimension) ** (plaquettes - 1) * mpmath.sqrt(squares) / dimension
+        if (
+            len(moduli) > _FEWEST_TO_JUDGE
+        ):  # at weak coupling the bound is loose, and the later half of the terms serves
+            left_out = min(left_out, 100 * (moduli[-1] - moduli[len(moduli) // 2]))
         if left_out < _TOLERANCE * abs(z) or len(a.minors) > _MOST_MINORS:
             break
         others = (a[levels] / dimension) ** (plaquettes - 1) / dimension
-        z += others * a[levels]
-        slope += others * (a.with_trace(levels, 1) + a.with_trace(levels, -1)) / (2 * colours)
+        derivative = (a.with_trace(levels, 1) + a.with_trace(levels, -1)) / (2 * colours)
+        z, slope = z + others * a[levels], slope + others * derivative
+        moduli.append(moduli[-1] + abs(others) * (abs(a[levels]) + abs(derivative)))
         rest -= abs(a[levels]) ** 2
     if not left_out < WORST * abs(z):
         raise InputError("the character expansion converges too slowly: |beta| is too large for so small a lattice")

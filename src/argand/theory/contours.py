@@ -58,10 +58,11 @@ def best_shift(f: Function, names: tuple[str, ...]) -> np.ndarray | None:
         return min(top(fraction * step)[0], height + _WORTHWHILE)
 
     # The height is convex in the shift, so its minimum is within a factor of 2 of the best power of 2.
-    fraction, lowest = 1.0, lowered(1.0)
+    fraction = next((2.0**-k for k in range(12) if allows(f, 2.0**-k * step, names)), 0)
+    lowest = lowered(fraction)
     while fraction > 1e-9 and ((half := lowered(fraction / 2)) < lowest or lowest >= height):
         fraction, lowest = fraction / 2, half
-    if abs(height - lowest - abs(step @ slope.imag) / 2) > 0.5:  # it is not Gaussian
+    if fraction and abs(height - lowest - abs(step @ slope.imag) / 2) > 0.5:  # it is not Gaussian
         best = minimize_scalar(lowered, bounds=(fraction / 2, 2 * fraction), options={"xatol": 1e-3 * fraction})
         fraction = best.x if best.fun < lowest else fraction
     for part in fraction * np.array([1, 0.9, 0.5]):  # the lowest may be where the integrand stops falling off

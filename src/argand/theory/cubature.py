@@ -51,7 +51,7 @@ class Anchor:
 
 @dataclass(frozen=True)
 class Integral:
-    """All in units of exp(log_unit). `mass` is that of the modulus, and `cut_off` the part of `error` outside the boxes."""
+    """In units of exp(log_unit). `mass` is that of the modulus, and `cut_off` the error from outside the boxes."""
 
     log_unit: float
     value: complex
@@ -131,7 +131,7 @@ def graded(boxes: np.ndarray, places: np.ndarray, widths: np.ndarray, periodic: 
 def _rule(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Nodes and weights on [0, 1], and the matrix that gives the highest Legendre coefficients."""
     highest = legendre.Legendre.basis(n - 1)
-    x = highest.deriv().roots()
+    x: np.ndarray = highest.deriv().roots()
     x = np.concatenate([[-1], x - highest.deriv()(x) / highest.deriv(2)(x), [1]])
     modes = np.linalg.inv(legendre.legvander(x, n - 1))[-_LAST_MODES:]
     return (x + 1) / 2, 1 / (n * (n - 1) * highest(x) ** 2), modes
@@ -208,7 +208,7 @@ class Cubature:
             inside = np.array([_PROBE * nodes[1], 1 - _PROBE * nodes[1]])
             probes = self._logarithms(boxes, [inside if k == axis else nodes for k in range(n)])[0]
             probes -= log_unit.reshape(count, *[1] * n)
-            hidden[:, axis] = _highest_between(*(np.moveaxis(h, axis + 1, 0) for h in (heights, probes)), nodes)
+            hidden[:, axis] = _highest_between(heights.swapaxes(1, axis + 1), probes.swapaxes(1, axis + 1), nodes)
             faces = _summed(np.moveaxis(moduli.take([0, -1], axis + 1), axis + 1, 1), weights, n - 1)
             cut_off += (faces * boxes["cut"][:, axis]).sum(axis=1) / lengths[:, axis, 0] * 2 / min(self.decay, 1)
         error = errors.sum(axis=1)
@@ -230,7 +230,7 @@ class Cubature:
             "log_hidden": np.where(hides, log_unit + hidden.max(axis=1), -np.inf),
             "axis": np.where(hides, hidden.argmax(axis=1), errors.argmax(axis=1)),
         }
-        return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+        return np.rec.fromarrays(list(columns.values()), [(k, v.dtype) for k, v in columns.items()]).view(np.ndarray)
 
 
 def _spread(values: Points) -> list[np.ndarray]:
@@ -251,9 +251,9 @@ def _summed(values: np.ndarray, weights: np.ndarray, axes: int) -> np.ndarray:
 def _highest_between(heights: np.ndarray, probes: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """How high a concave function could rise between the nodes, on lines too steep for them. It shows a missed ridge.
 
-    It has heights[node, box, …], and probes[end, box, …] just inside the ends.
+    It has heights[box, node, …], and probes[box, end, …] just inside the ends.
     """
-    heights, probes = (values.reshape(*values.shape[:2], -1) for values in (heights, probes))
+    heights, probes = (values.reshape(*values.shape[:2], -1).swapaxes(0, 1) for values in (heights, probes))
     top, highest = heights.argmax(axis=0), heights.max(axis=0)
     centre = np.clip(top, 1, len(nodes) - 2)
     left, right = (np.take_along_axis(heights, (centre + k)[None], 0)[0] for k in (-1, 1))
