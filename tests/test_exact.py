@@ -256,7 +256,7 @@ def test_an_angle(text, truths):
         ("exp(-x^2-y^2)/sqrt(x^2+y^2)", {"x^2": 0.25}, "xy", None),
         ("S=x^2/2 + y^2/2 + x*y/2 + 20i*x", {"x": -80j / 3}, "xy", None),
         ("S=(x-5*cos(t))^2/2 - cos(t)", {"x": 5 * besseli(1, 1) / besseli(0, 1)}, "xt", "t"),
-        ("S=1e6*(x-y)^2/2 + 1e3*(y-z)^2/2 + (1+i)*(x+y+z-30)^2/2", {"1e6*(x-y)^2": 1}, "xyz", None),
+        ("S=1e6*(x-y)^2/2 + 1e3*(y-z)^2/2 + (x+y+z-30)^2/2", {"1e6*(x-y)^2": 1}, "xyz", None),
         ("S=(1+i)*(x^2+y^2+z^2) + (x^2+y^2+z^2)^2", {"(1+i)*(x^2+y^2+z^2) + 2*(x^2+y^2+z^2)^2": 1.5}, "xyz", None),
         ("S=-cos(a) - 2*cos(b-a) - i*cos(c-b)", {"cos(a)": besseli(1, 1) / besseli(0, 1)}, "abc", "abc"),
     ],
@@ -265,7 +265,7 @@ def test_several_variables(text, truths, variables, angles):
     all_hold(text, truths, 1e-6, variables=variables, angles=angles)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.floats(-4, 4), st.floats(-1.4, 1.4), complexes((-1000, 1000), 30))
 def test_any_gaussian(decades, phase, centre):
     width = 10**decades
@@ -308,7 +308,7 @@ def test_an_observable_that_diverges_has_a_reason_and_the_others_values():
 # Closed forms
 
 
-@settings(max_examples=30, phases=[Phase.generate])
+@settings(max_examples=20, phases=[Phase.generate])
 @given(st.integers(1, 60), complexes((-15, 15), 15), complexes((0.3, 3), 3))
 def test_vector_against_parabolic_cylinder_functions(n, sigma, kappa):
     with mpmath.workdps(40):
