@@ -7,7 +7,7 @@ example: .venv/with-nothing
 	$(BIN)/argand run .venv/heavy-dense.toml
 
 test: .venv/with-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .
@@ -27,6 +27,7 @@ validate: .venv/with-nothing
 benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
+	$(BIN)/python benchmarks/formulas.py
 	$(BIN)/mpiexec -bind-to core -n 2 $(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/scaling.py
 

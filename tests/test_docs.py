@@ -31,9 +31,9 @@ def test_run_files_read():
 
 
 def test_every_key_is_in_the_reference():
-    reference = (ROOT / "docs/run-file.md").read_text()
+    reference = "".join((ROOT / "docs" / page).read_text() for page in ("run-file.md", "formulas.md"))
     tables = [*KINDS.values(), *OPTIONAL_TABLES.values()]
-    assert [name for table in tables for name in table.names() if f"`{name}`" not in reference] == []
+    assert [name for table in tables for name in table.names() if not re.search(rf"`\[?{name}[]`=]", reference)] == []
 
 
 def test_links_lead_somewhere():

@@ -128,7 +128,7 @@ def test_no_layout_and_no_pause_changes_the_trajectory(model, keys, ways):
         made = ensemble(model, **keys, **STEEP, **way)
         for steps in 1, 2, 3:
             made.creep(steps)
-        tolerance = 1e-11 if "cuts" in way and model.shape != (1,) else 0
+        tolerance = 1e-11 if "cuts" in way else 0
         np.testing.assert_allclose(made.advance(3).view(float), expected.view(float), rtol=0, atol=tolerance)
 
 
@@ -165,14 +165,14 @@ PAIR_C = 2 * np.average(np.cos(a := np.arange(64) * np.pi / 32), weights=np.exp(
     [
         (REAL, REAL_Z2, 0.1, {"scheme": "euler"}, 1),
         (REAL, REAL_Z2, 0.2, {}, 2),
-        (PAIR, PAIR_C, 0.4, {"scheme": "implicit"}, 2),
+        (replace(REAL, action="z^4/4"), 0.6759782401, 0.2, {"scheme": "implicit"}, 2),
         (PAIR, PAIR_C, 0.1, {"kernel": "1.2 + sin(x - 2*y)*0.6", "scheme": "euler"}, 1),
         (PAIR, PAIR_C, 0.1, {"kernel": "1.2 + sin(x - 2*y)*0.6"}, 2),
     ],
     ids=["euler", "second-order", "implicit", "kernel-euler", "kernel-second-order"],
 )
 def test_weak_order(model, truth, step, keys, order):
-    (coarse, coarse_error), (fine, fine_error) = (bias(model, truth, h, 1500, **keys) for h in (step, step / 2))
+    (coarse, coarse_error), (fine, fine_error) = (bias(model, truth, h, 2000, **keys) for h in (step, step / 2))
     uncertainty = math.hypot(coarse_error / coarse, fine_error / fine) / math.log(2)
     assert uncertainty < 0.2
     assert math.log2(coarse / fine) == pytest.approx(order, abs=0.25 + 2 * uncertainty)

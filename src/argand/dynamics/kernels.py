@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from argand.compute import lanes
 from argand.compute.arrays import Table
 from argand.compute.complex import Complex, dot
 from argand.compute.elementary import reciprocal
@@ -173,8 +174,8 @@ def _scalar_noise(
 
         b w_k + (h/2) (L b) w_k + ¼ Σ_j ∂_jH (w_j w_k − 2h δ_jk + V_jk),    L = (HK + ∂H)·∂ + H ∂²
 
-    V is antisymmetric with the variance 4h², and stands for the Lévy areas. Only one value of b appears, so its sign
-    does not matter and neither does its cut.
+    V_jk = √h (χ_j w_k − χ_k w_j), with further normals χ, has the covariance of the Lévy areas. Only one value of b
+    appears, so its sign does not matter and neither does its cut.
     """
     step = kicks.replicas.step.value
     for x in z.grid.sites(tile):
@@ -184,12 +185,12 @@ def _scalar_noise(
                 into[x, k] = b * w[x, k]
             continue
         n = len(slopes)
-        ws, signs = [w[x, k] for k in range(n)], Variable(Complex(0.0), n, blank=True)
+        ws, chi = [w[x, k] for k in range(n)], Variable(Complex(0.0), n)
         for k, [normal] in replace(kicks, sizes=(1.0,)).groups(x, n, Stream.AREAS) if n > 1 else ():
-            signs[k] = Complex(normal)
+            chi[k] = Complex(normal * lanes.sqrt(step))
         l_of_h = dot([drift[x, k] for k in range(n)], slopes, start=h * curvature)
         l_of_b = (l_of_h - dot(slopes, slopes) * 0.5) * reciprocal(b) * 0.5
-        factor = b + l_of_b * (0.5 * step) + dot(slopes, ws) * 0.25
-        for k in range(n):  # V_jk = 2h χ_k for j < k, and −2h χ_j for j > k
-            areas = [signs[k] * -1.0 if j < k else signs[j] if j > k else 1.0 for j in range(n)]
-            into[x, k] = factor * ws[k] - dot(slopes, areas) * (0.5 * step)
+        along_w, along_chi = dot(slopes, ws) * 0.25, dot(slopes, [chi[k] for k in range(n)]) * 0.25
+        factor = b + l_of_b * (0.5 * step) + along_w + along_chi
+        for k in range(n):
+            into[x, k] = factor * ws[k] - along_w * chi[k] - slopes[k] * (0.5 * step)

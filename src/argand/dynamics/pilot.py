@@ -20,7 +20,7 @@ _ALL = slice(None), slice(None)
 SMALLEST_STEP, _LARGEST_STEP, _GROWTH = 1e-12, 1e6, 4
 _STEP_TIMES_SLOPE = 0.05
 _FEWEST_STEPS, _MOST_STEPS, _MOST_ROUNDS = 8, 1024, 60
-_ITERATIONS, _MOST_REPLICAS = 8, 256
+_ITERATIONS, _VARIABLES, _REPLICAS = 8, 2**13, (8, 256)  # the last two: in all, and the fewest and most
 _STIFFNESS_SPARED = 500  # by the implicit scheme; a stiffer mode would only flip its sign at each step
 _FORGOTTEN, _TYPICAL = 0.25, 0.9  # a correlation, and a quantile over the replicas
 
@@ -40,7 +40,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
     start = "cold" if process.starts_from_file else process.start
     spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.start == "hot" else process.spread
     process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf)
-    process = replace(process, replicas=min(process.replicas, _MOST_REPLICAS), drift_threshold=1.0)
+    process = replace(process, replicas=int(np.clip(_VARIABLES // model.size, *_REPLICAS)), drift_threshold=1.0)
     z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
     for _ in range(_MOST_ROUNDS):
         drift = max(found.drift if found else 0.0, math.sqrt(_STEP_TIMES_SLOPE / step))

@@ -73,7 +73,7 @@ class Process:
         if self.adaptive and not self.drift_threshold and isinstance(self.model, LinkModel):
             n = self.model.colours
             return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n))
-        return (self.adaptive and self.drift_threshold) or math.inf
+        return float(self.drift_threshold or math.inf) if self.adaptive else math.inf
 
     @property
     def most_steps(self) -> float:

@@ -19,7 +19,7 @@ from argand.keys.tables import Named, key
 from argand.models import typed
 from argand.models.observables import formula
 
-_SMALL_EXTENT = 4
+_SMALL_EXTENT, _LARGEST_TRIED = 4, 2**17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,10 +115,10 @@ class Field(typed.Typed):
         return {name: self.value_of(field, values) for name, field in self._meanings.items()}
 
     def miniature(self) -> Field:
-        """Unless the couplings depend on the place."""
+        """Unless the couplings depend on the place, and the lattice is small enough to try."""
         space = (*(min(extent, _SMALL_EXTENT) for extent in self.lattice[:-1]), self.lattice[-1])
         placed = {s.detail[0] for s in symbols([self.density], "parameter")} & set(self.directions[:-1])
-        if placed or space == self.lattice:
+        if (placed and self.size <= _LARGEST_TRIED) or space == self.lattice:
             return self
         return replace(
             self,
