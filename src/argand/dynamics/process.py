@@ -106,7 +106,7 @@ class Process:
 
     def layout(self, target: Target, replicas: int, ranks: int = 1) -> Layout:
         """Ghosts are one site deep, so a model that reads farther is not cut across ranks."""
-        target = target.interleaved(self.replicas // (2 * self.model.size)) if self.is_short else target
+        target = target.interleaved(self.replicas // (2 * self.model.size)) if self.is_short and not target.threaded else target
         return Layout.best(self.model.shape, replicas, target, ranks if self.model.reach <= 1 else 1)
 
     @cached_property

@@ -85,21 +85,25 @@ class Settings:
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model))
         if isinstance(model, LinkModel):
             step = given.step or defaults.step(model, given.scheme)
+            self._refuse_too_many(min(step, given.measure_every or step))
             settings = settings._filled(step=step, measure_every=defaults.interval(step))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
             settings = settings._filled(**defaults.in_flat_space(trial, given.step))
 
         step, interval = settings.process.step, settings.process.measure_every
-        why = "" if given.step or given.measure_every else ", the step that the couplings in [model] need"
-        for name, time in ("time", settings.time), ("thermalise", given.thermalise or 0):
-            if time / (size := min(step, interval)) > _MOST_STEPS:
-                raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {size:g}{why}")
+        settings._refuse_too_many(min(step, interval))
         if interval / step > _MOST_STEPS_PER_ROW:
             raise InputError(
                 f"langevin.measure_every = {interval:g} is more than {_MOST_STEPS_PER_ROW:g} steps of {step:g}"
             )
         return settings
+
+    def _refuse_too_many(self, step: float) -> None:
+        for name, time in ("time", self.time), ("thermalise", self.langevin.thermalise or 0):
+            if time / step > _MOST_STEPS:
+                why = "" if self.langevin.step else ", the step that the couplings in [model] need"
+                raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {step:g}{why}")
 
     def _refuse_misfits(self) -> None:
         """Keys that do not go with the model."""
