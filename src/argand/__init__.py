@@ -1,9 +1,11 @@
 """The complex Langevin method for actions with a sign problem."""
 
 from argand.analysis.estimates import Estimate
+from argand.analysis.verdict import Check
 from argand.errors import InputError
 from argand.job.api import convert, exact, measure, report, resume, run, scan
 from argand.job.configurations import Measurement
+from argand.job.criteria import Criterion
 from argand.job.exact import Exact
 from argand.job.result import Result
 from argand.job.scan_result import Scan
@@ -14,6 +16,8 @@ from argand.version import __version__
 __all__ = [
     "BoseGas",
     "Chain",
+    "Check",
+    "Criterion",
     "Estimate",
     "Exact",
     "Field",

@@ -16,12 +16,18 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Estimate:
-    """What cannot be estimated is None. The error is statistical."""
+    """What cannot be estimated is None. The error has all that is known: statistics, and the step's bias."""
 
     value: complex | None = None
     error: tuple[float, float] | None = None  # of the real part, and of the imaginary part
     tau_int: float | None = None  # in Langevin time, of the slower part
     replicas_agree: bool = True
+    step_bias: tuple[float, float] | None = None  # what may remain of it
+    extrapolated_error: tuple[float, float] | None = None
+
+    @property
+    def statistical(self) -> tuple[float, float] | None:
+        return self.error and (self.extrapolated_error or self.error)
 
     def __str__(self) -> str:
         if self.value is None:

@@ -13,7 +13,7 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
-_ROUNDING, _COUNTABLE = 1e-9, 1e15
+_ROUNDING, _COUNTABLE = 1e-9, 1e300
 
 
 @dataclass(frozen=True)

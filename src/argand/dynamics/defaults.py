@@ -17,7 +17,7 @@ _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
 _STEPS = (1, 2, 2.5, 4, 5)
 _LONGEST_INTERVAL = 0.05
 _FEW_LINKS = 128
-_ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 400, 2.5, 1.5
+_ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 300, 2.5, 1.5
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
 _PILOT_LINKS, _PILOT_ROWS, _PILOT_STEPS_PER_ROW = 1024, 20, 10
 
@@ -40,10 +40,15 @@ def replicas(model: Model) -> int:
     return next(count for size, count in by_size.items() if model.size <= size)
 
 
-def step(model: LinkModel, scheme: str) -> float:
+def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> float:
+    """A step that is checked against half of it can be twice as large."""
+    return _round_down(bias ** (1 / SCHEMES[scheme].order) / stiffness, _STEPS) * (1 + checked)
+
+
+def step(model: LinkModel, scheme: str, checked: bool = False) -> float:
     """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
-    size = _STEP_BIAS ** (1 / SCHEMES[scheme].order) / (model.stiffness + model.colours)
-    return _round_down(size / 2 if model.size <= _FEW_LINKS else size, _STEPS)
+    stiffness = (model.stiffness + model.colours) * (2 if model.size <= _FEW_LINKS else 1)
+    return _largest_step(_STEP_BIAS, scheme, stiffness, checked)
 
 
 def interval(step: float, longest: float = _LONGEST_INTERVAL) -> float:
@@ -51,18 +56,18 @@ def interval(step: float, longest: float = _LONGEST_INTERVAL) -> float:
     return float(f"{step * _round_down(max(1, longest / step), (1, 2, 5)):.15g}")
 
 
-def in_flat_space(process: Process, given_step: float | None) -> dict[str, float]:
+def in_flat_space(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
     """Keys of [langevin], from a pilot run. The process's own step and interval do not matter."""
     lattice = is_lattice(process.model)
     found = pilot.scales(replace(process, model=process.model.miniature()), longest=not lattice)
     bias = _STEP_BIAS if lattice else _FLAT_STEP_BIAS
-    size = given_step or _round_down(bias ** (1 / SCHEMES[process.scheme].order) / found.stiffness, _STEPS)
+    size = given_step or _largest_step(bias, process.scheme, found.stiffness, checked)
     if size < pilot.SMALLEST_STEP:
         raise InputError(f"the drift is too steep for a step of {pilot.SMALLEST_STEP:g}: rescale the variables")
     return {
         "step": size,
         "measure_every": interval(size) if lattice else interval(size, 0.6 * found.memory),
-        "time": _round_down(_ROWS * 0.5 * found.memory, (1, 2, 4, 5)),
+        "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
         "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.start == "hot" else 0.0,
     }
@@ -78,7 +83,9 @@ def limit(process: Process) -> float:
     if not (isinstance(model, LinkModel) and process.cooled):
         return math.inf
     size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.size))
-    trial = replace(process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True)
+    trial = replace(
+        process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True, probes=False
+    )
     ensemble = Ensemble(replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf))
     ensemble.start()
     rows = ensemble.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]

@@ -18,6 +18,7 @@ from argand.dynamics.cooling import cool
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.group_space import GroupSpace
 from argand.dynamics.lives import HUGE, RAN_AWAY, Lives
+from argand.dynamics.probes import Probe
 from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.schemes import SCHEMES
@@ -25,10 +26,11 @@ from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import LinkModel
-from argand.models.observables import DIAGNOSTICS
+from argand.models.observables import DIAGNOSTICS, image
 
-_ROW_BUFFER = 2**21  # bytes
+_ROW_BUFFER = 2**22  # bytes
 _UNLIMITED = 2**32 - 1
+_SINGLE = 1e38  # the most that single precision holds
 
 
 def filled(rows: np.ndarray, observables: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -50,7 +52,8 @@ class Ensemble:
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
         self._entries = max(1, sum(model.sums.values()))
-        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * self._entries)
+        self._looks = 3 if process.probes else 1  # configurations that a measurement sums over
+        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * self._entries * self._looks)
         self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
@@ -66,7 +69,7 @@ class Ensemble:
 
     @property
     def bytes_needed(self) -> int:
-        fields = 1 + self.space.fields + SCHEMES[self.process.scheme].fields
+        fields = 2 + self.space.fields + SCHEMES[self.process.scheme].fields
         return self.host_bytes + self._bytes(self.lattice.most_workspaces * fields) - self._bytes(0)
 
     def compile(self) -> None:
@@ -101,9 +104,17 @@ class Ensemble:
         found = np.zeros(columns.shape[:2], self.process.row)
         for k, name in enumerate(DIAGNOSTICS):
             found[name] = columns[..., k]
-        return filled(
-            found, self.process.model.observe(np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex))
-        )
+        model = self.process.model
+        sums, *probed = np.split(np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex), self._looks, -1)
+        observables = model.observe(sums)
+        if probed:
+            with np.errstate(all="ignore"):
+                one, other = map(model.observe, probed)
+                images = {image(k, 1): self._probe.image(v, one[k], other[k]) for k, v in observables.items()}
+                for name, values in (images | model.examine(sums)).items():
+                    if name in (found.dtype.names or ()):
+                        found[name] = np.where(abs(values) < _SINGLE, values, 0)
+        return filled(found, observables)
 
     # The state, in a form that no layout changes
 
@@ -154,10 +165,14 @@ class Ensemble:
     @cached_property
     def lives(self) -> Lives:
         process, machine = self.process, self.lattice.machine
-        tallies = self.lattice.tally(Tally), self.lattice.tally(Tally, self._entries)
-        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * self._entries)
+        tallies = self.lattice.tally(Tally), tuple(self.lattice.tally(Tally, self._entries) for _ in range(self._looks))
+        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * self._entries * self._looks)
         sizes = process.measure_every, process.limit, process.runaway, float(process.counter_unit)
         return Lives(self.replicas, *sizes, *tallies, rows, machine.counter(), machine.counter(), machine.counter())
+
+    @property
+    def _probe(self) -> Probe:
+        return Probe(self.space, self.lives.sums[1:])
 
     # The plans
 
@@ -167,8 +182,9 @@ class Ensemble:
     @property
     def _measurement(self) -> Plan:
         space, lives = self.space, self.lives
-        sums = self.process.model.measure(self.lattice, space.at(space.field), lives.sums)
-        return [space.measure_norm(lives.norm), *sums, *lives.record(self.lattice)]
+        sums = self.process.model.measure(self.lattice, space.at(space.field), lives.sums[0])
+        probe = self._probe.plan if self.process.probes else []
+        return [space.measure_norm(lives.norm), *sums, *probe, *lives.record(self.lattice)]
 
     @cached_property
     def steps(self) -> Plan:

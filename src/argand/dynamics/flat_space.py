@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from argand.compute.arrays import Table
 from argand.compute.complex import Complex, dot
+from argand.compute.elementary import ONE
 from argand.compute.flow import each, loop
 from argand.compute.lanes import Value, blend, in_lanes, magnitude, maximum, minimum, where
 from argand.compute.noise import Stream
@@ -68,7 +70,13 @@ class FlatSpace(Space):
 
     @cached_property
     def _kicks(self) -> Kicks:
-        return Kicks.on(self.lattice, self.replicas, self.seed, self.process.noise_sizes, self.kick.components)
+        return Kicks.on(self.lattice, self.replicas, self.seed, self.noise_sizes, self.kick.components)
+
+    def with_noise(self, seed: np.int64, sign: int) -> Self:
+        _ = self._kicks, self._kernel and self._plain
+        other = super().with_noise(seed, sign)
+        other._kicks = replace(self._kicks, seed=seed, sizes=other.noise_sizes)
+        return other
 
     def ready(self) -> Plan:
         return self._kicks.ready()
@@ -137,8 +145,10 @@ def _tidy(tile: Value, z: State, rounding: float) -> None:
 
 
 def _start(tile: Value, z: State, replicas: Replicas, seed: np.int64, centres: Table, widths: Table) -> None:
+    """Some replicas scatter two, four and eight times as widely, to find regions that the others do not reach."""
     noise, kept = replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
+    wider = ((noise.replica % 4 << 52) + ONE).bits()
     for x in z.grid.sites(tile):
         for k in loop(0, z.field.components):
             [normal] = noise.normals(x.number, k, 1)
-            z.field[x, k] = blend(kept, z[x, k], dot([normal], [widths[k]], start=centres.complex(k)))
+            z.field[x, k] = blend(kept, z[x, k], dot([normal * wider], [widths[k]], start=centres.complex(k)))

@@ -44,7 +44,7 @@ class GroupSpace(Space):
         return [stabilisation, *process.model.drift(self.lattice, u, drift.after())]
 
     def move(self, stage: Stage, destination: Field) -> Launch:
-        noise = self.seed, self.process.noise_sizes
+        noise = self.seed, self.noise_sizes
         return self.lattice.launch(
             _move, self.at(self.field), self.drift.field, self.replicas, *noise, stage, destination
         )

@@ -20,7 +20,7 @@ from argand.lattice.grid import Site
 from argand.lattice.tally import Tally
 from argand.models.protocol import Drift, State
 
-FIELDS = 3
+FIELDS = 2
 _FIRST_RATE, _MOST_ITERATIONS = 1e-3, 2000
 _SOLVED, _GOOD_ENOUGH = 1e-21, 1e-11  # |R|² over |kick|²; the second is for when rounding keeps it from the first
 _PATIENCE, _LEAST_KICK = 200, 1e-3
@@ -48,7 +48,7 @@ class Solver:
 def trapezoid(space: FlatSpace) -> Plan:
     lattice, machine = space.lattice, space.lattice.machine
     given = space.at(space.field), space.drift.field, space.kick, space.replicas
-    y, drift_at_y, residual, sums = space.new_field(), space.new_field(), space.new_field(), lattice.tally(Tally, 3)
+    y, drift_at_y, residual, sums = space.trial, space.new_field(), space.new_field(), lattice.tally(Tally, 3)
     controls = machine.lanes(Scope.TEAM, 2), machine.lanes(Scope.TEAM), machine.counter()
     solver = Solver(*given, y, drift_at_y, residual, sums, *controls)
     iteration = [

@@ -51,7 +51,7 @@ def check(model: FlatModel, given: Given, cooled: bool) -> None:
     z = model.example(random := np.random.default_rng(0))
     moved = model.transformed(z, random)
     if isinstance(given, tuple):
-        h = _matrix(model, given)[0]
+        h = matrices(model, given)[0]
         changed = (z.reshape(-1, len(h)) @ h).reshape(z.shape)
         invariant = [(z * changed).sum(), (moved * (moved.reshape(-1, len(h)) @ h).reshape(z.shape)).sum()]
     else:
@@ -67,7 +67,7 @@ def check(model: FlatModel, given: Given, cooled: bool) -> None:
         raise InputError("langevin.kernel breaks the symmetry that is cooled: change it, or set cooling.sweeps = 0")
 
 
-def _matrix(model: FlatModel, given: tuple[tuple[complex | str, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+def matrices(model: FlatModel, given: tuple[tuple[complex | str, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
     """H and √H."""
     from scipy.linalg import sqrtm
 
@@ -92,7 +92,7 @@ def _matrix(model: FlatModel, given: tuple[tuple[complex | str, ...], ...]) -> t
 
 def kernel_on(lattice: Lattice, model: FlatModel, given: Given) -> Kernel:
     if isinstance(given, tuple):
-        return Matrix(lattice, *(Table.of(matrix, complex) for matrix in _matrix(model, given)), len(given))
+        return Matrix(lattice, *(Table.of(matrix, complex) for matrix in matrices(model, given)), len(given))
     [h] = formulas_in(model, given)
     values: dict[Node, Any] = {_NUMBER: h.detail} if h.is_number else model.parameters_in(h)
     return Scalar(lattice, model, _NUMBER if h.is_number else h, values)
@@ -101,8 +101,8 @@ def kernel_on(lattice: Lattice, model: FlatModel, given: Given) -> Kernel:
 class Matrix:
     """Among the components on each site, or among all the variables of a lattice that has only time."""
 
-    def __init__(self, lattice: Lattice, *matrices: Any) -> None:
-        self._lattice, (self._h, self._root, self._size) = lattice, matrices
+    def __init__(self, lattice: Lattice, *tables: Any) -> None:
+        self._lattice, (self._h, self._root, self._size) = lattice, tables
 
     def drift(self, z: State, plain: Field, into: Drift) -> Launch:
         return self._lattice.launch(_matrix_drift, _Product(z.grid, self._h, self._size, plain), into)

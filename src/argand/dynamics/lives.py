@@ -26,7 +26,7 @@ class Lives:
     runaway: float  # the norm that ends the run, where no limit has retired the replica before
     counter_unit: float
     norm: Tally
-    sums: Tally
+    sums: tuple[Tally, ...]  # of the configuration, and of those that probe it
     rows: Lanes
     row: Table
     rows_left: Table
@@ -38,7 +38,7 @@ class Lives:
 
     def record(self, lattice: Lattice) -> Plan:
         """Writes a row from the tallies, and decides who goes on."""
-        return [*lattice.reduce(self.norm, self.sums), launch(_record, 1, self)]
+        return [*lattice.reduce(self.norm, *self.sums), launch(_record, 1, self)]
 
 
 def _bear(_: Value, lives: Lives) -> None:
@@ -50,16 +50,20 @@ def _bear(_: Value, lives: Lives) -> None:
 
 
 def _record(_: Value, lives: Lives) -> None:
-    replicas, norm = lives.replicas, lives.norm.real_total()
-    row, size = lives.rows.from_row(lives.row[0] * (len(DIAGNOSTICS) + 2 * lives.sums.entries)), Variable(in_lanes(0.0))
+    replicas, norm, entries = lives.replicas, lives.norm.real_total(), lives.sums[0].entries
+    row, size = (
+        lives.rows.from_row(lives.row[0] * (len(DIAGNOSTICS) + 2 * entries * len(lives.sums))),
+        Variable(in_lanes(0.0)),
+    )
 
     def write(column: Index, value: Value) -> None:
         row[column] = where(magnitude(value) < math.inf, value, 0.0)
 
-    for entry in each(lives.sums.entries):
-        for part, value in enumerate(map(in_lanes, lives.sums.total(entry).parts())):
-            write(2 * entry + (len(DIAGNOSTICS) + part), value)
-            size.value += magnitude(value)
+    for k, sums in enumerate(lives.sums):
+        for entry in each(entries, 2):
+            for part, value in enumerate(map(in_lanes, sums.total(entry).parts())):
+                write(2 * entry + (len(DIAGNOSTICS) + 2 * entries * k + part), value)
+                size.value += 0.0 if k else magnitude(value)
     finite = size.value + magnitude(norm) + replicas.largest_drift.value < HUGE
     fate = replicas.fate.value
     alive = fate.equals(Fate.RUNNING) | fate.equals(Fate.STUCK)

@@ -39,7 +39,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
     assert isinstance(model, FlatModel)
     start = "cold" if process.starts_from_file else process.start
     spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.start == "hot" else process.spread
-    process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf)
+    process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf, probes=False)
     process = replace(process, replicas=int(np.clip(_VARIABLES // model.size, *_REPLICAS)), drift_threshold=1.0)
     z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
     for _ in range(_MOST_ROUNDS):

@@ -12,7 +12,7 @@ from argand.dynamics.kernels import Given
 from argand.dynamics.kicks import PER_COUNTER
 from argand.lattice.layout import Layout
 from argand.models import FlatModel, LinkModel, Model
-from argand.models.observables import DIAGNOSTICS
+from argand.models.observables import DIAGNOSTICS, ZEROS, image
 
 _SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
 _GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
@@ -38,6 +38,7 @@ class Process:
     sweeps: int | None = None
     limit: float = math.inf
     stabilisation: float = 0.0
+    probes: bool = False
 
     @property
     def starts_from_file(self) -> bool:
@@ -106,10 +107,21 @@ class Process:
 
     def layout(self, target: Target, replicas: int, ranks: int = 1) -> Layout:
         """Ghosts are one site deep, so a model that reads farther is not cut across ranks."""
-        target = target.interleaved(self.replicas // (2 * self.model.size)) if self.is_short and not target.threaded else target
+        target = (
+            target.interleaved(self.replicas // (2 * self.model.size))
+            if self.is_short and not target.threaded
+            else target
+        )
         return Layout.best(self.model.shape, replicas, target, ranks if self.model.reach <= 1 else 1)
 
     @cached_property
     def row(self) -> np.dtype:
         """One measurement of one replica."""
-        return np.dtype([(name, float) for name in DIAGNOSTICS] + [(name, complex) for name in self.model.observed])
+        model = self.model
+        columns: list[tuple[str, type]] = [(name, float) for name in DIAGNOSTICS]
+        columns += [(name, complex) for name in model.observed]
+        if self.probes:
+            columns += [(image(name, 1), np.complex64) for name in model.of_formulas]
+            columns += [(image(name, 2), np.complex64) for name in model.second_images if self.kernel == 1]
+            columns += [(name, float) for name in ZEROS if model.zeros]
+        return np.dtype(columns)

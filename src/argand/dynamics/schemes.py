@@ -30,10 +30,10 @@ class SecondOrder:
     not ε. Without the lag that allows for it, an adaptive step would weight configurations wrongly at first order.
     """
 
-    order, fields = 2, 1
+    order, fields = 2, 0
 
     def step(self, space: Space) -> Plan:
-        n, trial = space.curvature, space.new_field()
+        n, trial = space.curvature, space.trial
         return [
             space.move(Stage(lag=n / 6), trial),
             *space.add_drift(trial, space.drift.after()),

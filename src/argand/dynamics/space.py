@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -41,10 +42,18 @@ class Space(ABC):
     """Nothing is allocated until it is needed."""
 
     curvature: int  # N for SU(N), and 0 for flat space
-    fields: int  # how many it needs besides the variables, the drift and the scheme's
+    fields: int  # how many it needs besides the variables, the drift, the trial and the scheme's
 
     def __init__(self, process: Process, lattice: Lattice) -> None:
         self.process, self.lattice, self.seed = process, lattice, np.int64(process.seed)
+        self.noise_sizes = process.noise_sizes
+
+    def with_noise(self, seed: np.int64, sign: int) -> Self:
+        """The same arrays, under other noise."""
+        _ = self.field, self.replicas, self.drift
+        other = copy(self)
+        other.seed, other.noise_sizes = seed, tuple(sign * size for size in self.noise_sizes)
+        return other
 
     def new_field(self, scope: Scope = Scope.TEAM) -> Field:
         components, *entry = self.process.model.site_shape
@@ -53,6 +62,11 @@ class Space(ABC):
     @cached_property
     def field(self) -> Field:
         return self.new_field(Scope.BATCH)
+
+    @cached_property
+    def trial(self) -> Field:
+        """For a configuration that is only tried."""
+        return self.new_field()
 
     @cached_property
     def replicas(self) -> Replicas:

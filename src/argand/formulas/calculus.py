@@ -1,6 +1,6 @@
 """Derivatives. SymPy differentiates each operation, and the chain rule carries that through the graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from argand.formulas.graph import ONE, Node, total, walk
@@ -71,3 +71,8 @@ def laplacian(output: Node) -> Node:
                 terms += [slope * inner[x] for x, slope in slopes_of(partial).items() if x in inner]
         found[current] = total(terms)
     return found[output]
+
+
+def generated(observable: Node, drift: Mapping[Node, Node]) -> Node:
+    """L_c O = (∂ + K)·∂O"""
+    return total([laplacian(observable), *(drift[x] * slope for x, slope in gradient(observable).items())])

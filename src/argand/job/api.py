@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from argand.errors import InputError
 from argand.job import configurations, runfile, runs, scans
 from argand.job.configurations import Measurement
+from argand.job.criteria import Criterion
 from argand.job.exact import Exact, solve
 from argand.job.resources import Hardware
 from argand.job.result import Result
@@ -37,6 +38,7 @@ def run(
     threads: int | None = None,
     device: str = "cpu",
     progress: bool = True,
+    criteria: Sequence[Criterion] = (),
     **keys: Any,
 ) -> Result:
     """Runs a run file, a dictionary of its tables, or a model. `keys` are those of the run file, such as time=200.
@@ -47,7 +49,7 @@ def run(
     def begin(job: Job) -> Result:
         return job.begin(Path(out) if out else None, Settings.read(_tables(source, keys)).resolved())
 
-    return _as_job(begin, threads, device, progress)
+    return _as_job(begin, threads, device, progress, criteria)
 
 
 def scan(
@@ -74,11 +76,18 @@ def scan(
 
 
 def resume(
-    path: Place, /, *, threads: int | None = None, device: str = "cpu", progress: bool = True, **keys: Any
+    path: Place,
+    /,
+    *,
+    threads: int | None = None,
+    device: str = "cpu",
+    progress: bool = True,
+    criteria: Sequence[Criterion] = (),
+    **keys: Any,
 ) -> Result | Scan:
     """Goes on with a run or a scan that was stopped or killed, or extends it to a longer `time`."""
     go_on: Callable[..., Result | Scan] = scans.resume if Path(path, SCAN_FILE).exists() else Job.resume
-    return _as_job(lambda job: go_on(job, Path(path), keys), threads, device, progress)
+    return _as_job(lambda job: go_on(job, Path(path), keys), threads, device, progress, criteria)
 
 
 def report(path: Place, /, **keys: Any) -> Result | Scan:
@@ -107,10 +116,12 @@ def convert(
     )
 
 
-def _as_job(work: Callable[[Job], T], threads: int | None, device: str, progress: bool) -> T:
+def _as_job(
+    work: Callable[[Job], T], threads: int | None, device: str, progress: bool, criteria: Sequence[Criterion] = ()
+) -> T:
     def led(world: World) -> T:
         with stoppable() as stop:
-            return work(Job(world, Hardware(threads, device), stop, progress))
+            return work(Job(world, Hardware(threads, device), stop, progress, criteria))
 
     return launched().lead(led)
 

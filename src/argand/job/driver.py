@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from argand.analysis.verdict import Check
-from argand.job.result import Result
+from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
 from argand.job.spread import Spread
@@ -53,13 +54,13 @@ class Driver:
         self._flushed = self._checkpointed = time.monotonic()
         self._began, self._saving_takes = began, 0.0
 
-    def run(self, watch: Watch, new: bool) -> Result:
-        """watch(rows done, rows expected, the newest rows) is called after each stretch."""
-        trouble = None
+    def run(self, watch: Watch, new: bool, pause: Callable[[int], bool]) -> tuple[Level, Check | None]:
+        """watch(rows done, rows expected, the newest rows) is called after each stretch, and pause(rows done) before."""
+        trouble, schedule = None, Schedule(self._settings)
         try:
             if new:
                 self._checkpoint()  # so that a history without one is known to have lost it
-            self._go(watch)
+            self._go(schedule, watch, pause)
         except OSError as error:
             trouble = Check(
                 "storage",
@@ -67,13 +68,15 @@ class Driver:
                 f"The run could not write to {self._directory}: {error.strerror or error}.",
                 "Make room, and resume.",
             )
-        return Result(self._directory, self._settings, self._history, trouble)
+        return Level(self._settings, self._history, schedule.last), trouble
 
-    def _go(self, watch: Watch) -> None:
-        schedule, pace, output = Schedule(self._settings), Pace(self._ensemble), self._settings.output
+    def _go(self, schedule: Schedule, watch: Watch, pause: Callable[[int], bool]) -> None:
+        pace, output = Pace(self._ensemble), self._settings.output
         self._ensemble.compile()
         while not schedule.finished(self._history) and not self._stop.due(pace.seconds + self._saving_takes):
             done = self._history.shape[0]
+            if pause(done):
+                break
             next_save = self._next_save(done)
             rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)
             self._history = self._history.extended(rows)

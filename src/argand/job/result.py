@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from argand.analysis import estimates
+from argand.analysis.checks.lives import ENDING
 from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Quantity
-from argand.analysis.verdict import STABILISED, Check, checks, verdict
+from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
-from argand.job import schedule
-from argand.job.settings import Settings
+from argand.job import criteria
+from argand.job.levels import MOST_LEVELS, Level
+from argand.job.trial import Trial
 from argand.report import text
 from argand.storage.history import StoredHistory
 from argand.version import __version__
+
+_MARGIN, _LEAP = 1.15, 10  # of the time that the errors ask for, and the most that it grows by at once
 
 
 class Histories(Mapping[str, np.ndarray]):
@@ -51,48 +54,42 @@ class Result:
     """`observables` by name, the `checks` and their `verdict`, and the `histories` they come from."""
 
     def __init__(
-        self,
-        directory: Path,
-        settings: Settings,
-        history: StoredHistory,
-        trouble: Check | None = None,
-        planned: Settings | None = None,
+        self, directory: Path, levels: Sequence[Level], trouble: Check | None = None, finished: bool | None = None
     ) -> None:
-        """`planned` are the run's own settings, where these cut it another way."""
-        self.directory, self.settings, self._history = directory, settings, history
-        self.histories, self.seconds = Histories(history), history.seconds
-        self._survey, self._interval = schedule.survey(settings, history), settings.process.measure_every
-        self.seed, self.steps, self.retirements = settings.process.seed, self._survey.steps, self._survey.retirements
+        """`finished` is given where the levels are cut in another way than the run planned."""
+        self.directory, self.settings, self.trial = directory, levels[0].settings, Trial(levels)
+        self._survey, self._interval = levels[0].survey, self.settings.process.measure_every
+        self.histories, self.seconds = Histories(levels[0].history), sum(level.history.seconds for level in levels)
+        self.seed, self.retirements = self.settings.process.seed, self._survey.retirements
+        self.steps = sum(level.survey.steps for level in levels)
 
-        as_planned = self._survey if planned in (None, settings) else schedule.survey(planned or settings, history)
-        self.finished = not schedule.rows_missing(planned or settings, as_planned)
-
-        self._sample = self._survey.sample
-        if not self._survey.kept:  # show what there is, without errors
-            self._sample = replace(self._sample, cut=min(self._sample.cut, history.shape[0] // 2))
-        names = settings.model.observed
-        found = zip(names, estimates.means(self._sample.binned(names), self._interval), strict=True)
-        self.observables = {name: self._vetted(estimate, name) for name, estimate in found}
-
-        self.checks = list(checks(self._survey, self.observables, self._interval))
-        if settings.cooling.stabilisation:
-            self.checks.append(STABILISED)
-        if trouble:
-            self.checks.insert(0, trouble)
+        self.observables, self.corrected = self.trial.observables, self.trial.corrected
+        self.checks = [
+            *filter(None, [trouble]),
+            *self.trial.checks,
+            *criteria.load(directory, levels[0].history.shape[0]),
+        ]
         self.verdict = verdict(self.checks)
+
+        hopeful = self.verdict != "failed"  # no more work goes into a result that is wrong
+        self.needs_finer_step = hopeful and bool(self.trial.unsettled) and len(levels) < MOST_LEVELS
+        self.time_needed = self._time_for_precision() if hopeful else self.settings.time
+        complete = all(level.finished for level in levels) and not self.needs_finer_step
+        self.finished = complete and self.time_needed == self.settings.time if finished is None else finished
+
+    def _time_for_precision(self) -> float:
+        if not (precision := self.settings.langevin.precision):
+            return self.settings.time
+        found = self.trial.judged.values()
+        worst = max(max(e.error) / max(1, abs(e.value or 0)) if e.error else 1.5 * precision for e in found) / precision
+        return self.settings.time if worst <= 1 else float(f"{self.settings.time * min(_MARGIN * worst**2, _LEAP):.2g}")
 
     def released(self) -> Result:
         """Holding no measurement in memory, so that a scan can keep thousands of results."""
-        if not any(check.name == "storage" for check in self.checks):
-            self._history.release()
+        self.trial.release()
+        for level in self.trial.begun if not any(check.name == "storage" for check in self.checks) else ():
+            level.history.release()
         return self
-
-    def _vetted(self, estimate: Estimate, *quantities: Quantity) -> Estimate:
-        """No error where the cut was ours to find, and the start still shows after it."""
-        unsettled = self._survey.unsettled if self.settings.langevin.thermalise is None else []
-        names = set(unsettled) if any(map(callable, quantities)) else set(quantities)
-        doubtful = not self._survey.kept or names & set(unsettled)
-        return replace(estimate, error=None, tau_int=None) if doubtful else estimate
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self.observables:
@@ -117,7 +114,7 @@ class Result:
     @property
     def stopped_by(self) -> Check | None:
         """The check that says why the run could not go on, if it could not."""
-        return next((check for check in self.checks if check.outcome == "failed"), None)
+        return next((check for check in self.checks if check.outcome == "failed" and check.name in ENDING), None)
 
     @property
     def thermalisation(self) -> float:
@@ -132,7 +129,7 @@ class Result:
     @cached_property
     def times(self) -> np.ndarray:
         """The Langevin time of each measurement in `histories`."""
-        return self._interval * np.arange(1, self._sample.history.shape[0] + 1)
+        return self._interval * np.arange(1, self._survey.sample.history.shape[0] + 1)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -144,7 +141,12 @@ class Result:
         """function(⟨q₁⟩, ⟨q₂⟩, …) with its error. Each q is a name, or a function such as lambda m: m["density"]**2."""
         for name in quantities:
             _ = callable(name) or self[name]
-        return self._vetted(estimates.derived(function, self._sample.binned(quantities)), *quantities)
+        return self._derived(function, list(quantities), quantities)
+
+    def _derived(
+        self, function: Callable[..., complex], quantities: list[Quantity], of: tuple[Quantity, ...]
+    ) -> Estimate:
+        return self.trial.at_zero_step([level.derived(function, quantities, of) for level in self.trial.levels])
 
     def susceptibility(self, name: str) -> Estimate:
         """V (⟨O²⟩ − ⟨O⟩²), where V counts the sites, or for an observable of Polyakov lines, the lines."""
@@ -157,8 +159,8 @@ class Result:
 
     def _of_moments(self, name: str, highest: int, function: Callable[..., complex]) -> Estimate:
         _ = self[name]
-        powers = [partial(_power, name, k) for k in range(1, highest + 1)]
-        return self._vetted(estimates.derived(function, self._sample.binned(powers)), name)
+        powers: list[Quantity] = [partial(_power, name, k) for k in range(1, highest + 1)]
+        return self._derived(function, powers, (name,))
 
     def as_dict(self) -> dict[str, Any]:
         """What --json prints."""
@@ -167,6 +169,7 @@ class Result:
             "verdict": self.verdict,
             "checks": [asdict(check) for check in self.checks],
             "observables": {name: _estimate(estimate) for name, estimate in self.observables.items()},
+            "corrected": {name: _estimate(estimate) for name, estimate in self.corrected.items()},
             "diagnostics": {
                 "norm": survey.mean_norm,
                 "largest_norm": survey.largest_norm,
@@ -180,6 +183,7 @@ class Result:
             "replicas": process.replicas,
             "retirements": self.retirements,
             "step": process.step,
+            "levels": [level.settings.process.step for level in self.trial.levels],
             "steps": self.steps,
             "seconds": self.seconds,
             "seed": self.seed,
@@ -197,6 +201,7 @@ def _power(name: str, exponent: int, rows: np.ndarray) -> np.ndarray:
 
 
 def _estimate(estimate: Estimate) -> dict[str, Any]:
-    value, error = estimate.value, estimate.error and list(estimate.error)
-    pair = None if value is None else [value.real, value.imag]
-    return {"value": pair, "error": error, "statistical": error, "step_bias": None, "tau_int": estimate.tau_int}
+    value = None if estimate.value is None else [estimate.value.real, estimate.value.imag]
+    pairs = {"error": estimate.error, "statistical": estimate.statistical, "step_bias": estimate.step_bias}
+    errors = {name: pair and list(pair) for name, pair in pairs.items()}
+    return {"value": value, **errors, "tau_int": estimate.tau_int}

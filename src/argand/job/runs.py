@@ -1,15 +1,22 @@
 """One run in its directory: beginning it, going on with it, and reading it."""
 
+import math
 import time
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
-from argand.job import configurations, runfile
+from argand.job import configurations, criteria, levels, runfile
+from argand.job.criteria import Criterion
 from argand.job.driver import Driver
+from argand.job.levels import Level
 from argand.job.resources import Hardware
 from argand.job.result import Result
 from argand.job.schedule import Schedule
@@ -17,12 +24,13 @@ from argand.job.settings import FREE_KEYS, Settings
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
 from argand.job.world import World
-from argand.report.progress import watching
+from argand.report.progress import Watch, watching
 from argand.storage import checkpoint, directory
-from argand.storage.history import StoredHistory, started_with
+from argand.storage.history import started_with
 from argand.version import __version__
 
 _REPORT_KEYS = ("langevin.thermalise", "cooling.limit")
+_FIRST_TURN = 20.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,11 @@ class Job:
     hardware: Hardware
     stop: Stop
     progress: bool
+    criteria: Sequence[Criterion] = ()
 
     def admit(self, *runs: Settings) -> None:
         """Refuses what cannot be run, before anything is written."""
+        criteria.admit(self.criteria)
         processes = [settings.process for settings in runs]
         for settings in runs:
             settings.model.check_runnable(settings.process.cooled)
@@ -62,25 +72,93 @@ class Job:
             return self._go_on(path, settings)
 
     def _go_on(self, path: Path, settings: Settings) -> Result:
-        began, history = time.monotonic(), history_of(path, settings)
-        at_its_end = checkpoint.reached(path) in (None, history.shape[0]) and Schedule(settings).finished(history)
-        if at_its_end or (history.last["age"] < 0).any():
-            return Result(path, settings, history)
-        settings.model.check_runnable(cooled=False)
-        self.stop.minutes = settings.langevin.minutes
+        """Adds a level while the step's bias is in doubt, and time while the errors are too large."""
+        self.stop.minutes, count = settings.langevin.minutes, levels.count_in(path, settings)
         with watching(path, settings.process.measure_every, settings.model.observed, self.progress) as watch:
-            settings = settings.limited()
-            ensemble = Spread(settings.process, self.hardware, self.world)
-            rows = _restore(path, settings, ensemble, history.shape[0])
-            if rows is None:
-                ensemble.start()
-                if settings.process.starts_from_file:
-                    configurations.load_start(ensemble)
-            if settings != stored_settings(path):
-                _write_run_file(path, settings)
-            return Driver(path, settings, ensemble, history.first(rows or 0), self.stop, began).run(
-                watch, new=rows is None
-            )
+            while True:
+                found, trouble = self._in_turns(path, settings, count, watch)
+                settings = found[0].settings
+                if self.criteria:
+                    criteria.save(path, self.criteria, found[0].history.shape[0])
+                result = Result(path, found, trouble)
+                if (
+                    result.finished
+                    or result.stopped_by
+                    or self.stop.due()
+                    or not all(level.finished for level in found)
+                ):
+                    return result
+                if result.needs_finer_step:
+                    count += 1
+                else:
+                    settings = replace(settings, langevin=replace(settings.langevin, time=result.time_needed))
+
+    def _in_turns(self, path: Path, settings: Settings, count: int, watch: Watch) -> tuple[list[Level], Check | None]:
+        """The first level goes ahead for a while and the others catch up, so that a stop finds them about even."""
+        found: list[Level] = []
+        done = [0] * count
+
+        def watch_all(level: int, rows_done: int, expected: int, rows: np.ndarray) -> None:
+            done[level] = rows_done
+            watch(min(expected, sum(n << k for k, n in enumerate(done)) // (2**count - 1)), expected, rows)
+
+        while True:
+            now, before, found, trouble = time.monotonic(), found, [], None
+            turn = now + min(max(_FIRST_TURN, now - self.stop.began), self.stop.left / 2**count)
+            for level in range(count):
+                if before and before[level].finished:
+                    found.append(before[level])
+                    continue
+                ahead = found[0] if found else None
+                pause = partial(_has_had_its_turn, ahead, turn if count > 1 else math.inf)
+                halted = bool(trouble) or any(one.survey.failed for one in found) or (bool(level) and self.stop.due())
+                one, fault = self._advance(path, settings, level, None if halted else pause, partial(watch_all, level))
+                found, trouble, done[level] = [*found, one], trouble or fault, one.history.shape[0]
+                settings = found[0].settings
+            if (
+                trouble
+                or self.stop.due()
+                or any(one.survey.failed for one in found)
+                or all(one.finished for one in found)
+            ):
+                return found, trouble
+            if (
+                before
+                and [one.history.shape for one in before] == [one.history.shape for one in found]
+                and self.stop.minutes
+            ):
+                return found, None  # the time that is left holds no measurement
+
+    def _advance(
+        self, path: Path, run: Settings, level: int, pause: Callable[[int], bool] | None, watch: Watch
+    ) -> tuple[Level, Check | None]:
+        """With no `pause`, it is only read."""
+        folder, settings = levels.folder_of(path, level), levels.settings_of(run, level)
+        began, history, schedule = time.monotonic(), levels.history_of(folder, settings), Schedule(settings)
+        at_its_end = checkpoint.reached(folder) in (None, history.shape[0]) and schedule.finished(history)
+        if not pause or at_its_end or (history.last["age"] < 0).any():
+            return Level(settings, history, schedule.last), None
+        settings.model.check_runnable(cooled=False)
+        settings = settings.limited()
+        ensemble = Spread(settings.process, self.hardware, self.world, () if level else self.criteria)
+        rows = _restore(folder, settings, ensemble, history.shape[0])
+        if rows is None:
+            ensemble.start()
+            if settings.process.starts_from_file:
+                configurations.load_start(ensemble)
+        if (run := run if level else settings) != stored_settings(path):
+            _write_run_file(path, run)
+        with directory.writing_to(folder):
+            folder.mkdir(exist_ok=True)
+        return Driver(folder, settings, ensemble, history.first(rows or 0), self.stop, began).run(
+            watch, rows is None, pause
+        )
+
+
+def _has_had_its_turn(ahead: Level | None, until: float, rows: int) -> bool:
+    if ahead:
+        return not ahead.finished and rows >= ahead.history.shape[0]
+    return time.monotonic() > until
 
 
 def report(path: Path, keys: Mapping[str, Any]) -> Result:
@@ -88,7 +166,13 @@ def report(path: Path, keys: Mapping[str, Any]) -> Result:
     settings = _changed(stored, keys, _REPORT_KEYS)
     if settings.process.limit > stored.process.limit:
         raise InputError(f"cooling.limit can only be lowered: replicas were retired at {stored.process.limit:g}")
-    return Result(path, settings, history_of(path, settings), planned=stored)
+
+    def read(run: Settings) -> list[Level]:
+        each = [levels.settings_of(run, level) for level in range(levels.count_in(path, run))]
+        return [Level(one, levels.history_of(levels.folder_of(path, k), one)) for k, one in enumerate(each)]
+
+    as_planned = Result(path, read(stored))
+    return as_planned if settings == stored else Result(path, read(settings), finished=as_planned.finished)
 
 
 def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int) -> int | None:
@@ -100,7 +184,7 @@ def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int)
         except DamagedFile as error:
             damage.append((file, error))
             continue
-        settings.refuse_changes_from(Settings.read(runfile.parse(run_file, str(file))))
+        settings.refuse_changes_from(Settings.stored(runfile.parse(run_file, str(file))))
         if rows > rows_stored:
             raise DamagedFile(
                 f"{path / directory.HISTORY} has lost rows: it has {rows_stored}, and {file} is at {rows}"
@@ -120,9 +204,9 @@ def stored_settings(path: Path) -> Settings:
     if not (path / directory.RUN_FILE).is_file():
         raise InputError(f"{path} is not a run directory: it has no {directory.RUN_FILE}")
     original = started_with(path / directory.HISTORY)  # first: a starting job writes the run file before this
-    settings = Settings.read(runfile.load(path / directory.RUN_FILE))
+    settings = Settings.stored(runfile.load(path / directory.RUN_FILE))
     if original:
-        settings.refuse_changes_from(Settings.read(runfile.parse(original, str(path))))
+        settings.refuse_changes_from(Settings.stored(runfile.parse(original, str(path))))
     return settings.resolved()
 
 
@@ -130,10 +214,6 @@ def _changed(stored: Settings, keys: Mapping[str, Any], allowed: tuple[str, ...]
     settings = Settings.read(runfile.with_keywords(stored.tables(), keys)).resolved()
     settings.refuse_changes_from(stored, allowed)
     return settings
-
-
-def history_of(path: Path, settings: Settings) -> StoredHistory:
-    return StoredHistory.open(path.absolute() / directory.HISTORY, settings.process.row, settings.process.replicas)
 
 
 def _write_run_file(path: Path, settings: Settings) -> None:

@@ -90,7 +90,7 @@ class Scan:
         for values, point in zip(self.parameters, self.points, strict=True):
             rows.append((*map(str, values.values()), *map(str, point.observables.values()), standing(point)))
         ending = [f"stored in {self.directory}, with table.csv and a plot of each observable"]
-        ending += ["errors are statistical only; `argand report` on a point's directory gives its checks"]
+        ending += ["`argand report` on a point's directory gives its checks"]
         return "\n".join(
             [*text.table(rows), "", *ending, *[text.unfinished(str(self.directory))] * (not self.finished)]
         )

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
 from argand.job import runfile, runs
+from argand.job.levels import Level
 from argand.job.resources import Hardware
 from argand.job.result import Result
 from argand.job.runs import Job
@@ -69,7 +70,9 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
                     "storage", "failed", f"{error}.", f"Remove {folder} and resume, to run the point again."
                 )
         process = point.settings.process
-        return Result(folder, point.settings, StoredHistory.empty(folder, process.row, process.replicas), trouble)
+        return Result(
+            folder, [Level(point.settings, StoredHistory.empty(folder, process.row, process.replicas))], trouble
+        )
 
     points = scan.points()
     return Scan(path, [point.values for point in points], [result(point) for point in points])
@@ -150,7 +153,10 @@ def _has_begun(folder: Path) -> bool:
 
 def _run(job: Job, folder: Path, settings: Settings, neighbour: Result | None) -> Result:
     if _has_begun(folder):
-        return job.resume(folder, {key: settings.flat().get(key) for key in FREE_KEYS})
+        keys = {key: settings.flat().get(key) for key in FREE_KEYS}
+        if settings.langevin.precision:  # the point has found its own time
+            keys["langevin.time"] = max(settings.time, runs.stored_settings(folder).time)
+        return job.resume(folder, keys)
     if (folder / directory.RUN_FILE).exists():
         with directory.locked(folder):
             shutil.rmtree(folder / directory.HISTORY, ignore_errors=True)

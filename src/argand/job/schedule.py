@@ -34,11 +34,12 @@ class Schedule:
         self._settings = settings
         self.expected = settings.rows(settings.time) + settings.rows(settings.langevin.thermalise or 0)
         self.next_review = min(_FIRST_REVIEW, self.expected)
+        self.last: Survey | None = None  # that of the last review
 
     def finished(self, history: StoredHistory) -> bool:
         """Holds the reviews that are due."""
         while self.next_review <= history.shape[0]:
-            found = survey(self._settings, history.first(self.next_review))
+            self.last = found = survey(self._settings, history.first(self.next_review))
             self.expected = self.next_review + rows_missing(self._settings, found)
             if found.failed or self.expected == self.next_review:
                 return True

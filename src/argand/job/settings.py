@@ -23,6 +23,7 @@ _MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
 # These say how long to run and what to keep. All others decide the trajectory.
 FREE_KEYS = (
     "langevin.time",
+    "langevin.precision",
     "langevin.minutes",
     "langevin.thermalise",
     "langevin.step_check",
@@ -57,7 +58,14 @@ class Settings:
         others: list[Any] = [table.read(tables.get(name, {})) for name, table in OPTIONAL_TABLES.items()]
         settings = cls(KINDS[kind].read(model), *others)
         lattice = defaults.is_lattice(settings.model)
+        if settings.langevin.precision and settings.langevin.time is None and lattice:
+            settings = settings._filled(time=defaults.LATTICE_TIME / 5)
         return settings._filled(start="cold" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
+
+    @classmethod
+    def stored(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
+        """Of a run that exists. One that does not name its probes has none."""
+        return cls.read(tables)._filled(probes=False)
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
@@ -82,14 +90,14 @@ class Settings:
         """With the program's choices filled in, but for the limit."""
         self._refuse_misfits()
         model, given = self.model, self.langevin
-        settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model))
+        settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
         if isinstance(model, LinkModel):
-            step = given.step or defaults.step(model, given.scheme)
+            step = given.step or defaults.step(model, given.scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
             settings = settings._filled(step=step, measure_every=defaults.interval(step))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
-            settings = settings._filled(**defaults.in_flat_space(trial, given.step))
+            settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
 
         step, interval = settings.process.step, settings.process.measure_every
         settings._refuse_too_many(min(step, interval))

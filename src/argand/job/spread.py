@@ -6,8 +6,8 @@ The ranks form groups. Each group takes some of the replicas and cuts their latt
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from argand.compute.target import Target
 from argand.dynamics.ensemble import Ensemble, filled
 from argand.dynamics.process import Process
 from argand.errors import InputError
+from argand.job.criteria import Criterion
 from argand.job.resources import Hardware
 from argand.job.world import World
 from argand.lattice.fields import Part, SiteOrder, Slab, assembled
@@ -34,8 +35,8 @@ def arrangement(process: Process, target: Target, ranks: int) -> Layout:
 class Spread:
     """Has the methods of an Ensemble. Making one refuses what the machines cannot hold, and allocates nothing."""
 
-    def __init__(self, process: Process, hardware: Hardware, world: World) -> None:
-        self.process, self._world = process, world
+    def __init__(self, process: Process, hardware: Hardware, world: World, criteria: Sequence[Criterion] = ()) -> None:
+        self.process, self._world, self._criteria = process, world, criteria
         replies = world.everywhere(_take_share, process, hardware)
         if refusals := [reply for reply in replies if isinstance(reply, InputError)]:
             raise refusals[0]
@@ -62,18 +63,24 @@ class Spread:
         self._by_group("restore", clocks)
 
     def advance(self, rows: int) -> np.ndarray:
-        if not (self.process.model.functions and rows):
+        if not ((self.process.model.functions or self._criteria) and rows):
             return np.concatenate(self._by_group("advance", rows), axis=1)
         return np.concatenate([self._called(np.concatenate(self._by_group("advance", 1), axis=1)) for _ in range(rows)])
 
     def _called(self, row: np.ndarray) -> np.ndarray:
         """With the user's Python functions, which the first rank calls on one configuration at a time."""
         model, values = self.process.model, self.configurations()
+        drifts = self._opened("drifts") if self._criteria else values
         for some in dict.fromkeys((some.start, some.stop) for some, _ in slabs(values.shape)):
-            part = row[0, slice(*some)]
-            if len(living := np.flatnonzero(part["age"] > 0)):
-                found = list(map(model.called, values[slice(*some), slice(None)][living]))
-                part[living] = filled(part[living], {name: np.array([f[name] for f in found]) for name in found[0]})
+            part, at = row[0, slice(*some)], (slice(*some), slice(None))
+            if not len(living := np.flatnonzero(part["age"] > 0)):
+                continue
+            states, ages = values[at][living], part["age"][living] * self.process.measure_every
+            found = list(map(model.called, states))
+            part[living] = filled(part[living], {name: np.array([f[name] for f in found]) for name in found[0]})
+            for criterion in self._criteria:
+                for state, drift, age in zip(states, drifts[at][living], ages.tolist(), strict=True):
+                    criterion.watch(model.configuration(state.copy()), model.configuration(drift), age)
         return row
 
     def creep(self, steps: int) -> bool:
@@ -87,8 +94,11 @@ class Spread:
         return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
 
     def configurations(self) -> SpreadConfigurations:
-        self._world.everywhere(_open)
-        return SpreadConfigurations(self._world, self._world.held.values.shape)
+        return self._opened("configurations")
+
+    def _opened(self, what: str) -> SpreadConfigurations:
+        self._world.everywhere(_open, what)
+        return SpreadConfigurations(self._world, what, self._world.held.opened[what].shape)
 
 
 @dataclass(frozen=True)
@@ -96,13 +106,14 @@ class SpreadConfigurations:
     """Only one slab at a time is ever in one place."""
 
     world: World
+    what: str
     shape: tuple[int, ...]
 
     def __getitem__(self, at: Slab) -> np.ndarray:
-        return assembled(at, self.shape, filter(None, self.world.everywhere(_read, at)))
+        return assembled(at, self.shape, filter(None, self.world.everywhere(_read, self.what, at)))
 
     def __setitem__(self, at: Slab, values: np.ndarray) -> None:
-        self.world.everywhere(_write, at, values)
+        self.world.everywhere(_write, self.what, at, values)
 
 
 # What each rank does. An idle one holds nothing.
@@ -111,7 +122,7 @@ class SpreadConfigurations:
 @dataclass
 class _Share:
     ensemble: Ensemble
-    values: SiteOrder | None = None
+    opened: dict[str, SiteOrder] = field(default_factory=dict)
 
 
 def _take_share(world: World, process: Process, hardware: Hardware) -> InputError | None:
@@ -143,15 +154,15 @@ def _call(world: World, method: str, arguments: tuple[Any, ...]) -> Any:
     return world.held and getattr(world.held.ensemble, method)(*arguments)
 
 
-def _open(world: World) -> None:
+def _open(world: World, what: str) -> None:
     if world.held:
-        world.held.values = world.held.ensemble.configurations()
+        world.held.opened[what] = getattr(world.held.ensemble, what)()
 
 
-def _read(world: World, at: Slab) -> Part | None:
-    return world.held and world.held.values.part(at)
+def _read(world: World, what: str, at: Slab) -> Part | None:
+    return world.held and world.held.opened[what].part(at)
 
 
-def _write(world: World, at: Slab, values: np.ndarray) -> None:
+def _write(world: World, what: str, at: Slab, values: np.ndarray) -> None:
     if world.held:
-        world.held.values[at] = values
+        world.held.opened[what][at] = values

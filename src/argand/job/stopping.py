@@ -17,8 +17,13 @@ class Stop:
     minutes: float | None = None
     signalled: bool = False
 
+    @property
+    def left(self) -> float:
+        """In seconds."""
+        return self.began + 60 * (self.minutes or math.inf) - time.monotonic()
+
     def due(self, within: float = 0.0) -> bool:
-        return self.signalled or time.monotonic() + within >= self.began + 60 * (self.minutes or math.inf)
+        return self.signalled or within >= self.left
 
 
 @contextmanager

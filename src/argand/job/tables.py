@@ -53,6 +53,7 @@ def _kernel(value: Any) -> Given:
 class Langevin(Keys):
     table: ClassVar[str] = "langevin"
     time: float | None = key(positive, None)
+    precision: float | None = key(positive, None)
     minutes: float | None = key(real(0, strictly=True, infinite=True), None)
     thermalise: float | None = key(not_negative, None)
     replicas: int | None = key(whole(1, MOST_REPLICAS), None)
@@ -61,7 +62,8 @@ class Langevin(Keys):
     scheme: str = key(choice(*SCHEMES), "second-order")
     adaptive: bool = key(truth, True)
     drift_threshold: float | None = key(positive, None)
-    step_check: bool = key(truth, False)
+    step_check: bool = key(truth, True)
+    probes: bool | None = key(truth, None)
     measure_every: float | None = key(real(1e-12), None)
     imaginary_noise: float = key(not_negative, 0.0)
     kernel: Given | None = key(_kernel, None)

@@ -23,6 +23,7 @@ from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
 from argand.models import long_sums
 from argand.models.long_sums import LongSums
+from argand.models.zeros import sight
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": lambda z: [elementary.complex_exp(z)],
@@ -141,6 +142,8 @@ class Code:
                 case "cosh" | "sinh" as name, [z]:
                     known[turned := z * 1j] = value(z) * 1j
                     return function("circular", turned)[name == "sinh"] * (-1j if name == "sinh" else 1)
+                case "sight", [z]:
+                    return sight(node.detail, value(z))
                 case "larger", [a, b]:
                     return Complex(maximum(in_lanes(value(a).re), value(b).re))
                 case "principal", [z]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,18 @@ from argand.compute.flow import Variable, each, loop
 from argand.compute.lanes import Value, blend
 from argand.compute.plan import Plan
 from argand.errors import InputError
-from argand.formulas.calculus import gradient
-from argand.formulas.graph import Node, flattened, node, shifted, symbols, total, walk
+from argand.formulas.calculus import generated, gradient
+from argand.formulas.graph import ZERO, Node, flattened, node, shifted, symbols, total, variable, walk
 from argand.formulas.values import evaluate
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
+from argand.models import zeros
 from argand.models.code import Code, SiteFormulas
 from argand.models.flat import FlatModel
 from argand.models.protocol import Drift, State
 
 _SUMS = ("mean", "slices")
+_FEW_OPERATIONS, _FEW_OBSERVABLES = 400, 8  # beyond which L_c² O takes too long to compile
 _SHORT, _LONGEST_CODE = 2000, 100_000
 
 
@@ -54,23 +57,57 @@ class Density(FlatModel):
         return {symbol: value(*symbol.detail) for symbol in symbols(formulas, "parameter")}
 
     def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:
-        on_sites, known = values.reshape(*self.shape, -1), self.parameters_in(formula)
+        on_sites, known = values.reshape(*values.shape[:-2], *self.shape, -1), self.parameters_in(formula)
         for symbol in symbols([formula], "variable"):
             component, shift = symbol.detail
-            known[symbol] = np.roll(on_sites[..., component], np.negative(shift), range(len(shift)))
-        return np.broadcast_to(evaluate([formula], known)[0], self.shape)
+            known[symbol] = np.roll(on_sites[..., component], np.negative(shift), range(-len(shift), 0))
+        return np.broadcast_to(evaluate([formula], known)[0], on_sites.shape[:-1])
+
+    def action_of(self, values: np.ndarray) -> np.ndarray:
+        return self.value_of(self.density, values).reshape(len(values), -1).sum(axis=1)
 
     def sums_of(self, values: np.ndarray) -> np.ndarray:
-        """What `measure` finds, in NumPy."""
-        slices = (self.value_of(s.operands[0], values).reshape(-1, n).mean(axis=0) for s, n in self.sums.items())
-        return np.concatenate([np.zeros(0), *slices])
+        """What `measure` finds for the observables, in NumPy."""
+        terms = ((ZERO if s.operands[0].operation == "sight" else s.operands[0], n) for s, n in self.sums.items())
+        return np.concatenate(
+            [np.zeros(0), *(self.value_of(term, values).reshape(-1, n).mean(axis=0) for term, n in terms)]
+        )
+
+    @cached_property
+    def zeros(self) -> list[list[Node]]:
+        parts = (part for part in walk([self.density]) if part.operands and part.operands[0].varies)
+        singular = (
+            p for p in parts if p.operation in ("log", "sqrt", "raised") or (p.operation == "power" and p.detail < 0)
+        )
+        factors = list(dict.fromkeys(part.operands[0] for part in singular))[: zeros.MOST]
+        return [[node("mean", node("sight", factor, detail=name)) for name in zeros.SIGHTS] for factor in factors]
+
+    @cached_property
+    def second_images(self) -> dict[str, Node]:
+        if (
+            self.shape != (1,)
+            or self.size * self.instructions > _FEW_OPERATIONS
+            or len(self.formulas) > _FEW_OBSERVABLES
+        ):
+            return {}
+        forces = {variable(k, (0,)): force for k, force in enumerate(self.forces)}
+        terms = {
+            name: f.operands[0]
+            for name, f in self.formulas.items()
+            if f.operation == "mean" and len(walk([f])) < _FEW_OPERATIONS / 10
+        }
+        return {name: node("mean", generated(generated(term, forces), forces)) for name, term in terms.items()}
 
     def users_own(self, values: np.ndarray) -> dict[str, Any]:
         return self.observe(self.sums_of(values)) | self.called(values)
 
     @cached_property
     def sums(self) -> dict[Node, int]:
-        found = (s for s in walk(self.formulas.values()) if s.operation in _SUMS)
+        found = (
+            s
+            for s in walk([*self.formulas.values(), *self.second_images.values(), *chain(*self.zeros)])
+            if s.operation in _SUMS
+        )
         return {s: self.shape[-1] if s.operation == "slices" else 1 for s in found}
 
     @cached_property
@@ -125,8 +162,8 @@ class Density(FlatModel):
 def _drift_of(density: Node, components: int) -> Code:
     """A site's variables also appear in the terms of the sites that read them."""
     terms: list[list[Node]] = [[] for _ in range(components)]
-    for variable, slope in gradient(density).items():
-        component, shift = variable.detail
+    for symbol, slope in gradient(density).items():
+        component, shift = symbol.detail
         terms[component].append(-shifted(slope, tuple(-distance for distance in shift)))
     code = _limited(Code(list(map(total, terms))), "the drift")
     return code if code.length > _SHORT else min(code, Code(flattened(code.outputs)), key=lambda code: code.length)

@@ -64,6 +64,10 @@ class FlatModel(Model):
         """The value of each that they name."""
         return {}
 
+    def action_of(self, values: np.ndarray) -> np.ndarray | None:
+        """Of each of values[configuration, site, component], if the model knows it."""
+        return None
+
     def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:
         """On each site, of a formula in its vocabulary."""
         return np.asarray(formula.detail)

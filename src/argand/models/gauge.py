@@ -58,7 +58,7 @@ class LinkModel(Model):
         """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
 
     def by_name(self, tally: Tally) -> dict[str, Tally]:
-        return {name: tally.entry(k) for k, name in enumerate(self.measured)}
+        return {symbol.detail[0]: tally.entry(k) for k, symbol in enumerate(self.sums)}
 
     def volume(self, observable: str) -> int:
         return math.prod(self.shape if observable == "plaquette" else self.shape[:-1])

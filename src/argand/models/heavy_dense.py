@@ -11,6 +11,7 @@ import numpy as np
 from argand.compute.complex import Complex
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
+from argand.formulas.graph import Node, parameter
 from argand.keys.readers import complex_number, not_negative, whole
 from argand.keys.tables import key
 from argand.lattice.lattice import Lattice
@@ -18,6 +19,7 @@ from argand.models import lines
 from argand.models.gauge import Gauge
 from argand.models.protocol import Drift
 from argand.models.yang_mills import PolyakovLoops, YangMills
+from argand.models.zeros import SIGHTS, sight
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Fugacity:
         weighted = p * self.above
         return weighted @ weighted.shifted(self.below).inverse()
 
+    def determinant(self, p: Matrix) -> Complex:
+        return (p * self.above).shifted(self.below).determinant()
+
     def log_determinant(self, p: np.ndarray) -> complex:
         """Σ log det(1 + CP), up to a constant."""
         return np.log(np.linalg.det(self.below * np.eye(p.shape[-1]) + self.above * p)).sum()
@@ -57,7 +62,9 @@ class StaticQuarks(PolyakovLoops):
         return self._excess(p, inverse) * -self.power
 
     def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]:
-        return super().observe(p, inverse) | {"density": self._excess(p, inverse).trace() * self.power}
+        found = super().observe(p, inverse) | {"density": self._excess(p, inverse).trace() * self.power}
+        determinants = self.quarks.determinant(p), self.antiquarks.determinant(inverse)
+        return found | {f"{name} {k}": sight(name, u) for k, u in enumerate(determinants) for name in SIGHTS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +94,14 @@ class HeavyDense(YangMills):
             abs(c.above * c.below) / (abs(c.above) + abs(c.below)) for c in (static.quarks, static.antiquarks)
         )
         return super().stiffness + self.lattice[-1] * static.power * curvature
+
+    @property
+    def zeros(self) -> list[list[Node]]:
+        return [[parameter(f"{name} {k}") for name in SIGHTS] for k in range(2)]
+
+    @property
+    def centre_charged(self) -> tuple[str, ...]:
+        return () if self.kappa else super().centre_charged
 
     def action(self, links: np.ndarray) -> complex:
         static, p = self._on_lines, lines.products(links)

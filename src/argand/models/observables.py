@@ -15,6 +15,7 @@ from argand.keys.tables import Named
 from argand.models.python import Described, Function, name_of
 
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row of the history has these, then observables
+ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors that can vanish
 MOST, _LONGEST_NAME = 2000, 80
 
 
@@ -56,6 +57,11 @@ def shaped(table: Named, example: Callable[[], Any]) -> Named:
     return Named({name: completed(name, given) for name, given in table.items()})
 
 
+def image(name: str, power: int) -> str:
+    """The history's name for L_c O, or for L_c² O."""
+    return f"{'L' * power}({name})"
+
+
 def entries(name: str, shape: tuple[int, ...]) -> list[str]:
     return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
 
@@ -86,9 +92,11 @@ def joined(built_in: Mapping[str, Node], added: Mapping[str, Node]) -> dict[str,
 def check_names(names: Sequence[str]) -> None:
     if len(names) > MOST:
         raise InputError(f"observables: there are {len(names)} numbers to measure, and at most {MOST} are allowed")
-    for name, count in Counter([*DIAGNOSTICS, *names]).items():
+    for name, count in Counter(
+        [*DIAGNOSTICS, *ZEROS, *names, *(image(n, k) for n in set(names) for k in (1, 2))]
+    ).items():
         if count > 1:
-            owner = "a diagnostic" if name in DIAGNOSTICS else "another observable"
+            owner = "another observable" if names.count(name) > 1 else "a diagnostic"
             raise InputError(f"observables.{name}: {owner} has that name, so choose another")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest, Tally
 from argand.models import observables as own
 from argand.models.python import Function, present
+from argand.models.zeros import summary
 
 _NOWHERE = np.int64(0)
 
@@ -150,7 +151,7 @@ class Model(Keys, ABC):
     @property
     def sums(self) -> dict[Node, int]:
         """What stands for each in a formula, and how many numbers it is."""
-        return {parameter(name): 1 for name in self.measured}
+        return dict.fromkeys([*map(parameter, self.measured), *(sight for factor in self.zeros for sight in factor)], 1)
 
     @property
     def constants(self) -> dict[Node, Any]:
@@ -165,21 +166,50 @@ class Model(Keys, ABC):
     def functions(self) -> dict[str, Function]:
         return {name: given for name, given in self.observables.items() if isinstance(given, Function)}
 
+    def _evaluated(self, formulas: Iterable[Node], sums: np.ndarray) -> list[np.ndarray]:
+        known = dict(zip(self.sums, np.split(sums, np.cumsum(list(self.sums.values())), axis=-1), strict=False))
+        return [np.atleast_1d(value) for value in evaluate(list(formulas), self.constants | known)]
+
     def observe(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         """The formulas, of sums[…, entry]. An array's entries have names such as g[3]."""
-        known = dict(zip(self.sums, np.split(sums, np.cumsum(list(self.sums.values())), axis=-1), strict=False))
-        values = evaluate(list(self.formulas.values()), self.constants | known)
         found: dict[str, np.ndarray] = {}
-        for name, value in zip(self.formulas, map(np.atleast_1d, values), strict=True):
+        for name, value in zip(self.formulas, self._evaluated(self.formulas.values(), sums), strict=True):
             names = own.entries(name, value.shape[-1:] if value.shape[-1] > 1 else ())
             found |= dict(zip(names, np.moveaxis(value, -1, 0), strict=True))
         return found
+
+    # What the verdict needs besides
+
+    @property
+    def zeros(self) -> list[list[Node]]:
+        """For each factor of the weight that can vanish, the sums of its `zeros.SIGHTS`."""
+        return []
+
+    @property
+    def second_images(self) -> dict[str, Node]:
+        """L_c² O, for the observables of which it is known."""
+        return {}
+
+    @property
+    def centre_charged(self) -> tuple[str, ...]:
+        """The observables that a symmetry makes zero, although the process may stay in one of its sectors."""
+        return ()
+
+    def examine(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+        """Those, as columns of the history."""
+        images = zip(self.second_images, self._evaluated(self.second_images.values(), sums), strict=True)
+        sights = [[value[..., 0] for value in self._evaluated(factor, sums)] for factor in self.zeros]
+        return {own.image(name, 2): value[..., 0] for name, value in images} | (summary(sights) if sights else {})
 
     @cached_property
     def observed(self) -> tuple[str, ...]:
         """The names of all observables."""
         of_functions = (entry for name, f in self.functions.items() for entry in own.entries(name, f["shape"]))
-        return *self.observe(np.ones(sum(self.sums.values()), complex)), *of_functions
+        return *self.of_formulas, *of_functions
+
+    @cached_property
+    def of_formulas(self) -> tuple[str, ...]:
+        return tuple(self.observe(np.ones(sum(self.sums.values()), complex)))
 
     def called(self, values: np.ndarray) -> dict[str, complex]:
         """The functions, of values[site, component, …]."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from argand.compute.lanes import Value
 from argand.compute.plan import Plan
 from argand.formulas.graph import Node, parameter
@@ -43,6 +45,10 @@ class Vector(FlatModel):
     def formulas(self) -> dict[str, Node]:
         names = {"z2": parameter("z2"), "z4": parameter("z2") ** 2}
         return own.joined(names, own.parsed(self.observables, Vocabulary(names)))
+
+    def action_of(self, values: np.ndarray) -> np.ndarray:
+        square = (values * values).sum(axis=(1, 2))
+        return self.sigma * square + self.kappa * square**2
 
     def volume(self, observable: str) -> int:
         return 1

@@ -49,6 +49,10 @@ class YangMills(LinkModel):
     def _on_lines(self) -> lines.LineObservables:
         return PolyakovLoops()
 
+    @property
+    def centre_charged(self) -> tuple[str, ...]:
+        return "polyakov", "polyakov_inverse"
+
     def miniature(self) -> LinkModel:
         return replace(
             self, lattice=(*(min(extent, 4) for extent in self.lattice[:-1]), self.lattice[-1]), observables=Named()

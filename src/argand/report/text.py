@@ -41,7 +41,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             *table([("observable", " real", " imaginary", "tau_int"), *rows]),
             "",
             f"replicas {run['replicas']}, time {run['time']:.4g} each after {run['thermalisation']:.4g} to thermalise, "
-            f"step {run['step']:g}, seed {run['seed']}, {run['seconds']:.1f} s",
+            f"step {' and '.join(f'{step:g}' for step in run['levels'])}, seed {run['seed']}, {run['seconds']:.1f} s",
             "norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
             + f"retirements {run['retirements']}",
             "",

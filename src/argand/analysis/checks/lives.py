@@ -1,0 +1,71 @@
+"""Whether the replicas lived, long enough to forget their start and to give errors."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from argand.analysis.estimates import Estimate
+from argand.analysis.gamma import FEWEST_SAMPLES
+from argand.analysis.survey import Survey
+from argand.analysis.thermalisation import MARGIN
+from argand.analysis.verdict import Check, named
+
+ENDING = ("storage", "runaway", "retirement")  # the checks whose failure ends a run
+_LONG_LIFE = 20  # autocorrelation times
+_HEADROOM = 4  # of the limit over the mean norm
+
+
+def runaway(survey: Survey, interval: float) -> Check:
+    extremes = f"The norm reached {survey.largest_norm:.2g} and the drift {survey.largest_drift:.3g}."
+    end = survey.sample.history.shape[0] * interval
+    if not survey.lost:
+        return Check("runaway", "passed", f"No replica ran away. {extremes}")
+    return Check(
+        "runaway",
+        "failed",
+        f"{survey.lost} of the replicas ran away at Langevin time {end:.4g}. {extremes}",
+        "Leave cooling and the adaptive step on, and lower langevin.step. See that the weight decays for real values. "
+        "If it still runs away, try a kernel or cooling.stabilisation, or move to a milder sign problem.",
+    )
+
+
+def retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: float) -> Check:
+    if not survey.retirements:
+        return Check("retirement", "passed", "No replica was retired.")
+    detail = f"Replicas retired at the norm's limit of {survey.sample.limit:g}: {survey.retirements}."
+    if survey.life < math.inf:
+        detail += f" From a cold start they live {survey.life * interval:.3g} units of time."
+    if survey.short_lived:
+        advice = (
+            "The norm does not stay small for long enough. Lower langevin.step, or langevin.thermalise if you set it, "
+            "or move to a weaker coupling. A higher cooling.limit gives numbers, but from where the method goes wrong."
+        )
+        return Check("retirement", "failed", f"{detail} They run away before they have thermalised.", advice)
+    if survey.sample.limit < _HEADROOM * (survey.mean_norm or 0):
+        detail += f" The limit cuts into the norm's usual range about {survey.mean_norm:.2g}, which biases the result."
+        return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
+    if survey.life * interval < _LONG_LIFE * max(estimate.tau_int or 0 for estimate in estimates.values()):
+        detail += " That is few autocorrelation times, so the selection may bias the result."
+        return Check("retirement", "inconclusive", detail, "Compare with another cooling.limit.")
+    return Check("retirement", "passed", detail)
+
+
+def thermalisation(surveys: Sequence[Survey], estimates: Mapping[str, Estimate], interval: float) -> Check:
+    survey = max(surveys, key=lambda survey: len(set(survey.unsettled) & set(estimates)))
+    detail = f"The first {survey.sample.cut * interval:.4g} units of time after each start are left out."
+    needed = MARGIN * max(survey.settling.values()) * interval
+    if not (unsettled := [name for name in survey.unsettled if name in estimates]):
+        return Check("thermalisation", "passed", detail)
+    return Check(
+        "thermalisation",
+        "inconclusive",
+        f"{detail} Not settled by then: {named(unsettled)}.",
+        f"The history asks for a cut of {needed:.3g}: set langevin.thermalise to that, and run for longer.",
+    )
+
+
+def length(survey: Survey, estimates: Mapping[str, Estimate]) -> Check:
+    if short := [name for name, estimate in estimates.items() if estimate.error is None]:
+        detail = f"The history is too short to give an error for {named(short)}."
+        advice = f"Resume with a longer langevin.time: it takes {FEWEST_SAMPLES} independent, thermalised samples."
+        return Check("length", "inconclusive", detail, advice)
+    return Check("length", "passed", f"The {survey.kept} measurements are enough to give errors.")

@@ -1,0 +1,105 @@
+"""Ergodicity and stationarity: every replica, and every stretch of time, must show the same."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import fdtrc, ndtri, stdtr
+
+from argand.analysis.estimates import Estimate
+from argand.analysis.evidence import Cells, Evidence, mean_of
+from argand.analysis.verdict import Check, named
+
+_UNLIKELY = 2e-4  # for all the observables together
+_SLOW, _FROZEN = 1.5, 12.0  # the variance among replicas, over what their own halves account for
+_DOMINANT = 0.25
+
+
+def _parts(cells: Cells, name: str) -> list[np.ndarray]:
+    """Sums [group, stretch] of those of the real and the imaginary part that vary."""
+    sums = cells.sums[cells.names.index(name)].sum(axis=0)
+    return [part for part in (sums.real, sums.imag) if abs(part).max() > 1e-9 * abs(sums).max()]
+
+
+def _halves(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), 2, -1).sum(axis=2)
+
+
+def _disagreement(cells: Cells, name: str) -> tuple[float, float]:
+    """An analysis of variance: the ratio F, and the chance of it."""
+    counts = _halves(cells.counts)
+    both, found = counts.min(axis=1) > 0, [(0.0, 1.0)]
+    for part in _parts(cells, name) if both.sum() > 1 else ():
+        sums, sizes = _halves(part)[both], counts[both]
+        means = sums.sum(axis=1) / sizes.sum(axis=1)
+        among = (sizes.sum(axis=1) * (means - sums.sum() / sizes.sum()) ** 2).sum() / (len(means) - 1)
+        ratio = among / max((sizes * (sums / sizes - means[:, None]) ** 2).sum() / len(means), 1e-300)
+        found.append((float(ratio), float(fdtrc(len(means) - 1, len(means), ratio))))
+    return max(found)
+
+
+def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], started_apart: bool | None) -> Check:
+    """`started_apart` is None for a lattice, whose phase the user chooses by its start."""
+    name, cells = "replicas", evidence.cells
+    found = {key: _disagreement(cells, key) for key in estimates if key in cells.names}
+    apart = {key: ratio for key, (ratio, chance) in found.items() if ratio > _SLOW and chance * len(found) < _UNLIKELY}
+    if apart and max(apart.values()) > _FROZEN:
+        detail = (
+            f"The replicas sit in different places: they scatter {math.sqrt(max(apart.values())):.2g} times as much "
+            f"as their own histories allow, in {named(apart)}. The result depends on where they started."
+        )
+        return Check(name, "failed", detail, "A barrier or a zero of the weight divides them. Change the variables.")
+    if slow := [*apart, *(key for key, estimate in estimates.items() if not estimate.replicas_agree)]:
+        detail = f"The replicas disagree on {named(slow)} by more than their histories allow."
+        return Check(name, "inconclusive", detail, "Resume with a longer langevin.time: they may mix slowly.")
+    if started_apart is False:
+        detail = "The replicas agree, but they did not start apart, so a region that they cannot reach would not show."
+        return Check(name, "inconclusive", detail, "Leave langevin.start, spread and replicas to the program.")
+    return Check(
+        name, "passed", "No disagreement shows among the replicas" + ", which started apart" * bool(started_apart) + "."
+    )
+
+
+def halves(evidence: Evidence, names: Sequence[str]) -> Check:
+    cells, pulls = evidence.cells, {}
+    for name in (name for name in names if name in cells.names):
+        sums = cells.sums[cells.names.index(name)].sum(axis=0)
+        split = zip(np.split(sums, 2, axis=1), np.split(cells.counts, 2, axis=1), strict=True)
+        units = [(s.sum(axis=1), n.sum(axis=1)) if len(s) >= 16 else (s.ravel(), n.ravel()) for s, n in split]
+        if (fewest := min(np.count_nonzero(n) for _, n in units)) > 2:
+            (early, early_error), (late, late_error) = (mean_of(s[n > 0], n[n > 0]) for s, n in units)
+            errors = np.hypot(early_error, late_error)
+            t = (abs(early - late) / (errors + 1e-6 * errors.max() + 1e-300)).max()
+            pulls[name] = -float(ndtri(max(stdtr(2 * fewest - 2, -t), 1e-300)))
+    limit = -ndtri(_UNLIKELY / (4 * max(len(pulls), 1)))
+    if moving := [name for name, pull in pulls.items() if pull > limit]:
+        detail = f"The early and the late half differ by up to {max(pulls.values()):.1f} standard deviations in {named(moving)}."
+        return Check("stationarity", "inconclusive", detail, "Raise langevin.thermalise, and run for longer.")
+    return Check("stationarity", "passed", "The early and the late half of the run agree.")
+
+
+def variance(evidence: Evidence, names: Sequence[str]) -> Check:
+    if wild := {name: share for name in names if (share := evidence.dominance.get(name, 0)) > _DOMINANT}:
+        detail = f"One measurement makes up to {max(wild.values()):.0%} of the variance of {named(wild)}, which may be infinite."
+        return Check(
+            "variance", "inconclusive", detail, "Its error is unreliable. Run for longer, or drop that observable."
+        )
+    return Check("variance", "passed", "No single measurement dominates a variance.")
+
+
+def limit(estimates: Mapping[str, Estimate], stricter: Mapping[str, Estimate], norm: float) -> Check:
+    """`stricter` are from the same history, with replicas retired at the lower limit `norm`."""
+    moved = []
+    for name, full in estimates.items():
+        if full.error and full.value is not None and (part := stricter[name]).value is not None:
+            change = part.value - full.value
+            noise = np.sqrt(np.abs(np.square(part.error or full.error) - np.square(full.error)))
+            moved += [name] * bool(
+                (np.abs([change.real, change.imag]) > np.maximum(4 * noise, 2 * np.array(full.error)) + 1e-12).any()
+            )
+    if moved:
+        detail = f"With replicas retired at a norm of {norm:.2g}, there is another result for {named(moved)}."
+        return Check(
+            "norm", "inconclusive", detail, "The result depends on cooling.limit. Cool more, or move the parameters."
+        )
+    return Check("norm", "passed", f"With replicas retired already at a norm of {norm:.2g}, the results are the same.")

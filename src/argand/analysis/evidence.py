@@ -1,0 +1,108 @@
+"""What the checks need of a history, gathered in two passes and in bounded memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.analysis.sample import Sample
+
+BEYOND = np.array([0.5, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4])  # the share of the norms above each cut-off
+_MOST_GROUPS, _FEWEST_CELLS, _MOST_BLOCKS, _MOST_NORMS = 1024, 64, 2**19, 2**19
+_MOST_ZEROS = 12
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Sums over the rows that count, as [quantity, class of norm, group of replicas, stretch of time]."""
+
+    names: list[str]
+    sums: np.ndarray
+    counts: np.ndarray  # [group, stretch]
+
+    def units(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Sums [class, unit] and counts, of parts that are independent: whole replicas if there are enough."""
+        sums, whole = self.sums[self.names.index(name)], len(self.counts) >= _FEWEST_CELLS / 4
+        sums, counts = (x.sum(axis=-1) if whole else x.reshape(*x.shape[:-2], -1) for x in (sums, self.counts))
+        return sums[:, counts > 0], counts[counts > 0]
+
+
+def mean_of(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over the last axis, of independent units. Both it and its error have the two parts as their last axis."""
+    parts = np.stack([sums.real, sums.imag], axis=-2)
+    mean = parts.sum(axis=-1) / counts.sum()
+    scatter = ((parts - mean[..., None] * counts) ** 2).sum(axis=-1) * len(counts) / max(len(counts) - 1, 1)
+    return mean, np.sqrt(scatter) / counts.sum()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    cells: Cells
+    cutoffs: np.ndarray  # of the norm, between its classes
+    drifts: np.ndarray  # the largest in each block of time and each replica, sorted
+    dominance: dict[str, float]  # the share of an observable's variance that its one farthest value makes
+    nearest: np.ndarray  # how near a zero of the weight each block came, sorted
+    typical_distance: float
+    quadrants: np.ndarray  # [factor, quadrant]: how many rows saw it there
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        means: dict[str, complex],
+        others: Sequence[str],
+        memory: float,
+        cutoffs: np.ndarray | None = None,
+    ) -> Evidence:
+        """`memory` is in rows. The observables, whose means are given, are summed as distances from those."""
+        (length, replicas), names = sample.history.shape, [*means, *others]
+        cutoffs = _cutoffs(sample) if cutoffs is None else cutoffs
+        groups = min(replicas, _MOST_GROUPS)
+        stretches = max(4, -(-_FEWEST_CELLS // groups // 2) * 2)
+        width = max(1, math.ceil(memory), -(-length * replicas // _MOST_BLOCKS))
+        sums = np.zeros((len(names), (len(cutoffs) + 1) * groups * stretches), complex)
+        counts, squares = np.zeros(groups * stretches), np.zeros((len(means), 2))
+        drifts, nearest = np.zeros((2, -(-length // width) * replicas))
+        quadrants, distances = np.zeros(4 * _MOST_ZEROS), []
+        for block in sample.blocks():
+            row, replica = np.nonzero(block.kept)
+            if not len(row):
+                continue
+            number, rows = block.number[row, 0], block.rows
+
+            def column(name: str) -> np.ndarray:
+                return rows[name][block.kept]  # noqa: B023
+
+            stretch = np.clip((number - sample.cut) * stretches // max(length - sample.cut, 1), 0, stretches - 1)
+            cell = replica % groups * stretches + stretch
+            counts += np.bincount(cell, minlength=len(counts))
+            cell += np.searchsorted(cutoffs, column("norm")) * len(counts)
+            for k, name in enumerate(names):
+                np.add.at(sums[k], cell, values := column(name).astype(complex) - means.get(name, 0))
+                if name in means:
+                    square = values.real**2 + values.imag**2
+                    squares[k] = squares[k, 0] + square.sum(), max(squares[k, 1], square.max())
+            np.maximum.at(drifts, place := number // width * replicas + replica, column("largest_drift"))
+            if "quadrants" in (rows.dtype.names or ()):
+                np.maximum.at(nearest, place, 1 / np.maximum(distance := column("nearest zero").astype(float), 1e-30))
+                distances.append(np.median(distance))
+                patterns, seen = np.unique(column("quadrants").astype(np.int64), return_counts=True)
+                quadrants += seen @ (patterns[:, None] >> np.arange(len(quadrants)) & 1)
+        return cls(
+            Cells(names, sums.reshape(len(names), -1, groups, stretches), counts.reshape(groups, stretches)),
+            cutoffs,
+            np.sort(drifts[drifts > 0]),
+            {name: float(most / total) if total else 0.0 for name, (total, most) in zip(means, squares, strict=True)},
+            np.sort(1 / nearest[nearest > 0]),
+            float(np.median(distances)) if distances else math.inf,
+            quadrants.reshape(-1, 4),
+        )
+
+
+def _cutoffs(sample: Sample) -> np.ndarray:
+    stride = -(-math.prod(sample.history.shape) // _MOST_NORMS) | 1
+    norms = np.concatenate([block.rows["norm"][block.kept][::stride] for block in sample.blocks()])
+    return np.quantile(norms, 1 - BEYOND)

@@ -1,0 +1,92 @@
+"""A run is the same process at several steps. Each level halves the step, and is stored like a run of its own."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from argand.analysis import estimates
+from argand.analysis.estimates import Estimate
+from argand.analysis.sample import Quantity, Sample
+from argand.analysis.survey import Survey
+from argand.job import schedule
+from argand.job.settings import Settings
+from argand.storage import directory
+from argand.storage.history import StoredHistory
+
+MOST_LEVELS = 5
+
+
+def folder_of(path: Path, level: int) -> Path:
+    return path / f"level{level}" if level else path
+
+
+def settings_of(settings: Settings, level: int) -> Settings:
+    """With noise of its own. Only the first level saves configurations."""
+    if not level:
+        return settings
+    process = settings.process
+    step = process.measure_every / math.ceil(process.measure_every / process.step * (1 - 1e-9)) / 2**level
+    seed = int.from_bytes(hashlib.sha256(f"{process.seed} level {level}".encode()).digest()[:6])
+    langevin = replace(settings.langevin, step=float(f"{step:.15g}"), seed=seed)
+    return replace(settings, langevin=langevin, output=replace(settings.output, save_every=None))
+
+
+def count_in(path: Path, settings: Settings) -> int:
+    """Those that the run has, or must have."""
+    if not settings.langevin.step_check:
+        return 1
+    return next((level for level in range(2, MOST_LEVELS) if not folder_of(path, level).exists()), MOST_LEVELS)
+
+
+def history_of(folder: Path, settings: Settings) -> StoredHistory:
+    return StoredHistory.open(folder.absolute() / directory.HISTORY, settings.process.row, settings.process.replicas)
+
+
+class Level:
+    """One history, and what it says by itself."""
+
+    def __init__(self, settings: Settings, history: StoredHistory, survey: Survey | None = None) -> None:
+        """A survey that is at hand is used if it is of the whole history."""
+        self.settings, self.history = settings, history
+        survey = survey if survey and survey.sample.history.shape == history.shape else None
+        self.survey = (
+            replace(survey, sample=replace(survey.sample, history=history))
+            if survey
+            else schedule.survey(settings, history)
+        )
+
+    @property
+    def finished(self) -> bool:
+        return not schedule.rows_missing(self.settings, self.survey)
+
+    @property
+    def sample(self) -> Sample:
+        """While nothing counts yet, what there is."""
+        sample = self.survey.sample
+        return sample if self.survey.kept else replace(sample, cut=min(sample.cut, self.history.shape[0] // 2))
+
+    @cached_property
+    def observables(self) -> dict[str, Estimate]:
+        return self.means(self.sample)
+
+    def means(self, sample: Sample) -> dict[str, Estimate]:
+        names = self.settings.model.observed
+        found = estimates.means(sample.binned(names), self.settings.process.measure_every)
+        return {name: self._vetted(estimate, name) for name, estimate in zip(names, found, strict=True)}
+
+    def derived(
+        self, function: Callable[..., complex], quantities: list[Quantity], of: tuple[Quantity, ...]
+    ) -> Estimate:
+        return self._vetted(estimates.derived(function, self.sample.binned(quantities)), *of)
+
+    def _vetted(self, estimate: Estimate, *quantities: Quantity) -> Estimate:
+        """No error where the cut was ours to find, and the start still shows after it."""
+        unsettled = self.survey.unsettled if self.settings.langevin.thermalise is None else []
+        names = set(unsettled) if any(map(callable, quantities)) else set(quantities)
+        doubtful = not self.survey.kept or names & set(unsettled)
+        return replace(estimate, error=None, tau_int=None) if doubtful else estimate

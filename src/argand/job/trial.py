@@ -1,0 +1,195 @@
+"""A run on trial: the evidence from its levels, and every check that applies to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from argand.analysis.checks import boundary, lives, mixing, poles, tail
+from argand.analysis.estimates import Estimate
+from argand.analysis.evidence import Evidence
+from argand.analysis.extrapolation import Extrapolation, extrapolated
+from argand.analysis.verdict import Check, named
+from argand.dynamics import cycles
+from argand.dynamics.defaults import is_lattice
+from argand.dynamics.schemes import SCHEMES
+from argand.job.levels import MOST_LEVELS, Level
+from argand.models.observables import image
+
+_MOST_EXAMINED, _FEWEST_STARTS = 48, 16
+_LOWER_LIMIT, _HEADROOM = 3, 4
+
+
+class Trial:
+    def __init__(self, levels: Sequence[Level]) -> None:
+        """A level counts once it has half as many measurements as the one before."""
+        self.settings, self.begun = levels[0].settings, levels
+        self.order, self.model = SCHEMES[self.settings.langevin.scheme].order, self.settings.model
+        count = next(
+            (k for k in range(1, len(levels)) if 2 * levels[k].survey.kept <= levels[k - 1].survey.kept), len(levels)
+        )
+        self.levels, self.finest = levels[:count], levels[count - 1]
+        self.observables = {
+            name: self.at_zero_step([level.observables[name] for level in self.levels]) for name in self.model.observed
+        }
+        self.judged = {name: found for name, found in self.observables.items() if name not in self.model.centre_charged}
+
+    def at_zero_step(self, estimates: Sequence[Estimate]) -> Estimate:
+        return extrapolated(estimates, self.order)
+
+    def release(self) -> None:
+        """The evidence is gathered again if it is needed."""
+        for name in "evidence", "tail":
+            vars(self).pop(name, None)
+
+    # The evidence
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        """Of the finest two levels, with the same cut-offs. Of a long array, only some entries are examined."""
+        names = list(self.judged)[:: -(-len(self.judged) // _MOST_EXAMINED)]
+        columns = self.settings.process.row.names or ()
+        images = [column for name in names for power in (1, 2) if (column := image(name, power)) in columns]
+        memory = 2 * max(found.tau_int or 0 for found in self.judged.values()) / self.settings.process.measure_every
+        found: list[Evidence] = []
+        for level in self.levels[:-3:-1]:
+            means = {name: level.observables[name].value or 0j for name in names}
+            found.insert(0, Evidence.of(level.sample, means, images, memory, found[0].cutoffs if found else None))
+        return found
+
+    @cached_property
+    def tail(self) -> tail.Tail:
+        return tail.Tail.of(self.evidence[-1].drifts)
+
+    def curves(self, power: int = 1) -> dict[str, boundary.Curve]:
+        columns = {
+            name: image(name, power) for name in self.judged if image(name, power) in self.evidence[-1].cells.names
+        }
+        return {name: boundary.Curve.of(self.evidence, column, self.order) for name, column in columns.items()}
+
+    @cached_property
+    def corrected(self) -> dict[str, Estimate]:
+        if not self.finest.survey.kept or len(self.levels) < 2:
+            return {}
+        first = self.curves()
+        found = {
+            name: boundary.corrected(self.observables[name], first[name], b2) for name, b2 in self.curves(2).items()
+        }
+        return {name: estimate for name, estimate in found.items() if estimate}
+
+    @cached_property
+    def unsettled(self) -> list[str]:
+        """The observables that need a finer step."""
+        found = {
+            name: Extrapolation.of([level.observables[name] for level in self.levels], self.order)
+            for name in self.judged
+        }
+        return [name for name, extrapolation in found.items() if extrapolation and not extrapolation.settled]
+
+    # The checks
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return list(self._checks())
+
+    def _checks(self) -> Iterator[Check]:
+        process = self.settings.process
+        survey = next((level.survey for level in self.begun if level.survey.failed), self.levels[0].survey)
+        yield lives.runaway(survey, process.measure_every)
+        yield lives.retirement(survey, self.judged, process.measure_every)
+        if survey.failed:
+            return
+        if survey.kept:
+            yield lives.thermalisation([level.survey for level in self.levels[-2:]], self.judged, process.measure_every)
+        yield lives.length(survey, self.judged)
+        yield self._step_bias()
+        if survey.kept:
+            yield from self._correctness()
+        if process.kernel != 1:
+            yield _CYCLES[cycles.kept(process)]
+        if process.stabilisation and not process.unitary:
+            yield _STABILISED
+
+    def _correctness(self) -> Iterator[Check]:
+        process, survey, evidence, names = (
+            self.settings.process,
+            self.finest.survey,
+            self.evidence[-1],
+            list(self.judged),
+        )
+        apart = process.replicas >= _FEWEST_STARTS or self.model.size > 1024
+        apart &= not process.starts_from_file and (process.spread > 0 or process.start == "hot")
+        yield mixing.replicas(evidence, self.judged, None if is_lattice(self.model) else apart)
+        yield mixing.halves(evidence, names)
+        yield mixing.variance(evidence, names)
+        if survey.retirements and (lower := process.limit / _LOWER_LIMIT) > _HEADROOM * (survey.mean_norm or math.inf):
+            full = {name: self.finest.observables[name] for name in names}
+            yield mixing.limit(full, self.finest.means(replace(survey.sample, limit=lower)), lower)
+        if self.model.centre_charged:
+            yield _centre(self.model.centre_charged)
+        yield tail.check(self.tail)
+        if not process.probes:
+            yield _NOT_PROBED
+            return
+        yield from boundary.checks(self.curves(), self.corrected, extrapolated=len(self.levels) > 1)
+        yield poles.check(evidence)
+
+    def _step_bias(self) -> Check:
+        name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in self.levels)
+        if len(self.levels) == 1:
+            advice = (
+                "Resume the run." if self.settings.langevin.step_check else "Resume with langevin.step_check = true."
+            )
+            return Check(
+                name, "inconclusive", "The errors are statistical only: the step's bias is not measured.", advice
+            )
+        detail = f"Results are extrapolated at order {self.order} from the steps {steps}, and the errors include what may remain."
+        if self.unsettled:
+            advice = (
+                "Run again with a smaller langevin.step."
+                if len(self.levels) == MOST_LEVELS
+                else "A finer step must follow."
+            )
+            return Check(name, "inconclusive", f"{detail} It has not settled for {named(self.unsettled)}.", advice)
+        return Check(name, "passed", detail)
+
+
+def _centre(names: Sequence[str]) -> Check:
+    detail = (
+        f"The verdict leaves out {named(names)}. The centre symmetry makes their mean zero, and in a deconfined phase "
+        "the run gives their value in the sectors that it has visited."
+    )
+    return Check("centre sectors", "passed", detail)
+
+
+_CYCLES = {
+    "same": Check(
+        "kernel", "passed", "The kernel is positive, or turns the contour only through regions where the weight decays."
+    ),
+    "another": Check(
+        "kernel",
+        "failed",
+        "The kernel turns the contour across a region where the weight grows, onto another integration cycle.",
+        "Use a kernel with a smaller phase.",
+    ),
+    "unknown": Check(
+        "kernel",
+        "inconclusive",
+        "Nothing shows that the kernel keeps the integration cycle, and no boundary term would show that it does not.",
+        "Scan from kernel = 1 to this one, and see that the results do not jump.",
+    ),
+}
+_STABILISED = Check(
+    "stabilisation",
+    "inconclusive",
+    "Dynamical stabilisation changes the process, and its bias is not in the errors.",
+    "Scan over cooling.stabilisation, and extrapolate.",
+)
+_NOT_PROBED = Check(
+    "boundary terms",
+    "inconclusive",
+    "The run has measured neither boundary terms nor the zeros of the weight.",
+    "Run again with langevin.probes = true.",
+)
