@@ -38,7 +38,7 @@ def value(text, **names):
         ("lambda*beta + gamma*N - S*E", {"lambda": 2, "beta": 3, "gamma": 5, "N": 7, "S": 1, "E": 4}, 37),
         ("β·z² − λ×z⁻¹ + π", {"β": 2, "lambda": 6, "z": 3}, 16 + np.pi),
         ("mu + µ + ϕ", {"μ": 1, "φ": 5}, 7),
-        ("j*e^z + 2j", {"j": 3, "z": 1}, 3 * np.e + 2j),
+        ("j*e^z + 2i + arctan(0)", {"j": 3, "z": 1}, 3 * np.e + 2j),
         ("\n  Cos(z)\t+\r\n ln(z)\xa0", {"z": 1}, np.cos(1)),
         ("sqrt(z) + z^1.5 + log(z)", {"z": -4}, 2j - 8j + np.log(4) + np.pi * 1j),
     ],
@@ -58,6 +58,8 @@ def test_what_physicists_type(text, names, expected):
         ("Re(x)", "not holomorphic", "Re"),
         ("|x|^2", "not holomorphic", "|"),
         ("(x + y", "a ) is missing", ""),
+        ("3/2 i*x", "can be read in two ways", "2 i"),
+        ("0^x", "not holomorphic", "^"),
         ("x + ", "ends too soon", ""),
         ("x)", "makes no sense", ")"),
         ("x.real", "makes no sense", "."),
@@ -183,6 +185,17 @@ def test_a_parameter_compiles_nothing():
         return len(compiler._compiled)
 
     assert compiled(pole=1j, n=2, beta=4) == compiled(pole=0.5, n=2.5, beta="1+i") == compiled(pole=3j, n=1, beta=1)
+
+
+def test_formulas_that_differ_never_share_a_kernel():
+    for second, drift in ("a*i", np.sinh(0.5)), ("b", -2 * np.sin(1)):
+        model = Formula(variables="z", action=f"cosh(a*z) + cos({second}*z)", parameters={"a": 1, "b": 2})
+        assert placed(model, [0.5]).drifts()[ALL].item() == pytest.approx(-np.sinh(0.5) - drift)
+
+
+def test_a_long_quotient_is_a_shallow_graph():
+    model = Formula(variables="z", weight="exp(-z^2)" + "".join(f"/(z + {k}i)" for k in range(1, 600)))
+    assert model.value_of(model.forces[0], np.zeros((1, 1))) == pytest.approx(1j * sum(1 / np.arange(1, 600)))
 
 
 def test_sympy_expressions_are_formulas():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -113,9 +114,9 @@ def test_a_class_of_ones_own_follows_the_same_trajectory_as_its_formula():
     own, typed = argand.run(Quartic(1 + 1j), out="own", **SHORT), argand.run("run.toml", **SHORT)
     np.testing.assert_allclose(own.histories["powers[1]"], typed.histories["z4"], atol=1e-10)
     assert argand.report("own")["z2"] == own["z2"]
-    with pytest.raises(InputError, match="needs Quartic from Python"):
+    with pytest.raises(InputError, match=r"needs Quartic .* from Python"):
         argand.resume("own", time=5)
-    with pytest.raises(InputError, match="sigma was"):
+    with pytest.raises(InputError, match=r"model\.object was"):
         argand.resume("own", model=Quartic(2), time=5)
     assert argand.resume("own", model=Quartic(1 + 1j), time=5).time > own.time
     scan = argand.scan(Quartic(1), {"sigma": [1, 9]}, **SHORT)
@@ -137,6 +138,8 @@ def test_any_model_takes_observables():
     assert (values.shape, errors.shape, values[0, 0]) == ((1, 2), (1, 2, 2), pytest.approx(result["trace1"].value))
     with pytest.raises(InputError, match="from Python"):
         argand.resume("chain", time=5)
+    with pytest.raises(InputError, match=r"observables\.powers was"):
+        argand.resume("chain", time=5, observables={"powers": wraps(powers)(lambda links: 2 * np.array(powers(links)))})
     assert argand.resume("chain", time=5, observables=added).time > result.time
 
 

@@ -22,6 +22,7 @@ _STEP_TIMES_SLOPE = 0.05
 _FEWEST_STEPS, _MOST_STEPS, _MOST_ROUNDS = 8, 1024, 60
 _ITERATIONS, _VARIABLES, _REPLICAS = 8, 2**13, (8, 256)  # the last two: in all, and the fewest and most
 _STIFFNESS_SPARED = 500  # by the implicit scheme; a stiffer mode would only flip its sign at each step
+_NARROWEST = 30  # how much steeper than a typical place a rare one may count
 _FORGOTTEN, _TYPICAL = 0.25, 0.9  # a correlation, and a quantile over the replicas
 
 
@@ -42,6 +43,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
     process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf, probes=False)
     process = replace(process, replicas=int(np.clip(_VARIABLES // model.size, *_REPLICAS)), drift_threshold=1.0)
     z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
+    most_steps, steepest = _MOST_STEPS * (4 if process.is_short else 1) if longest else 8 * _FEWEST_STEPS, 0.0
     for _ in range(_MOST_ROUNDS):
         drift = max(found.drift if found else 0.0, math.sqrt(_STEP_TIMES_SLOPE / step))
         ensemble = Ensemble(replace(process, step=step, measure_every=step * steps, drift_threshold=2.5 * drift))
@@ -56,13 +58,14 @@ def scales(process: Process, longest: bool = True) -> Scales:
             break
         before, z = z, ensemble.configurations()[_ALL]
         stiffness, drift = _slopes(ensemble, z, random)
+        stiffness = steepest = max(stiffness, steepest / 1.5)  # a rare place is not seen in every round
         width = np.sqrt(np.mean((z - origin).real ** 2, axis=(0, 1)))[~np.array(model.periodic)].max(initial=0.0)
         found = Scales(
             max(stiffness, any(model.periodic), _STEP_TIMES_SLOPE / _LARGEST_STEP), drift, step * steps, width
         )
         wanted = _STEP_TIMES_SLOPE / found.stiffness
         if wanted < 2 * step:
-            if steps >= (_MOST_STEPS if longest else 8 * _FEWEST_STEPS) or _forgotten(model, before, z):
+            if steps >= most_steps or _forgotten(model, before, z):
                 break
             steps *= 2
         step = max(min(wanted, _GROWTH * step), SMALLEST_STEP)
@@ -92,15 +95,21 @@ def _slopes(ensemble: Ensemble, z: np.ndarray, random: np.random.Generator) -> t
     for _ in range(_ITERATIONS if z[0].size > 1 else 1):
         direction = (_drifts(ensemble, z + reach * direction / _lengths(direction)) - drift) / reach
         slopes.append(direction)
-    stiffness = _typical(_lengths(direction))
+    stiffness = _weighty(_lengths(direction))
     if ensemble.process.scheme == "implicit":  # it is exact for the part of the slope that all configurations share
         varying = _lengths(slopes[0] - np.median(slopes[0].real, axis=0) - 1j * np.median(slopes[0].imag, axis=0))
-        stiffness = min(stiffness, max(2 * _typical(varying), stiffness / _STIFFNESS_SPARED))
+        stiffness = min(stiffness, max(2 * _weighty(varying), stiffness / _STIFFNESS_SPARED))
     return stiffness, _typical(abs(drift).max(axis=(1, 2)))
 
 
 def _typical(values: np.ndarray) -> float:
     return float(np.quantile(np.nan_to_num(values, nan=0.0, posinf=0.0), _TYPICAL))
+
+
+def _weighty(slopes: np.ndarray) -> float:
+    """A narrow, steep feature biases the result as its mean square does. Near a pole that has no bound."""
+    typical = _typical(slopes)
+    return float(np.clip(np.sqrt(np.mean(np.nan_to_num(slopes, posinf=0.0) ** 2)), typical, _NARROWEST * typical))
 
 
 def _forgotten(model: FlatModel, before: np.ndarray, after: np.ndarray) -> bool:

@@ -26,6 +26,8 @@ def power(base: Node, exponent: Node) -> Node:
     if base is E:
         return exp(exponent)
     if not exponent.is_number:
+        if base is ZERO:
+            raise ArithmeticError("a power of zero is not holomorphic")
         return node("raised", base, exponent)
     inner = base.detail if base.operation == "power" else 1
     if abs(inner * exponent.detail) > HIGHEST_POWER:
@@ -100,6 +102,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "cos": cos,
     "tan": lambda z: sin(z) / cos(z),
     "cot": lambda z: cos(z) / sin(z),
+    "sec": lambda z: cos(z) ** -1,
+    "sech": lambda z: cosh(z) ** -1,
     "sinh": sinh,
     "cosh": cosh,
     "tanh": tanh,
@@ -108,5 +112,6 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "acos": lambda z: math.pi / 2 + 1j * asinh(1j * z),
     "atan": lambda z: -1j * atanh(1j * z),
     "asinh": asinh,
+    "acosh": lambda z: log(z + sqrt(z + 1) * sqrt(z - 1)),
     "atanh": atanh,
 }

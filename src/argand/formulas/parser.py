@@ -1,13 +1,14 @@
 """From text to a graph, by recursive descent. Whatever is refused is refused with its place marked."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from argand.errors import nearest
 from argand.formulas.functions import FUNCTIONS, E, power
-from argand.formulas.graph import Node, number, product, shifted, total
+from argand.formulas.graph import ONE, Node, number, product, shifted, total
 from argand.formulas.tokens import LONGEST, Token, spelt_out, tokens
 
 RESERVED = {"i": number(1j), "I": number(1j), "pi": number(math.pi)}
@@ -86,8 +87,14 @@ class _Parser:
     def _product(self) -> Node:
         first, factors = self._next, [self._signed()]
         while self._next.text in ("*", "/"):
-            sign, factor = self._take(), self._signed()
-            factors.append(factor if sign.text == "*" else self._built(sign, Node.__truediv__, factors.pop(), factor))
+            sign = self._take()
+            if sign.text == "/" and self._next.kind == "number" and self._next.text[-1] in "iIj":
+                self._next.refuse("this can be read in two ways: write 3/2*i or 3/(2i)")
+            factor = self._signed()
+            if sign.text == "/":
+                above = factors.pop() if factors[-1].is_number else ONE
+                factor = self._built(sign, Node.__truediv__, above, factor)
+            factors.append(factor)
         return self._built(first, product, factors)
 
     def _signed(self) -> Node:
@@ -110,6 +117,8 @@ class _Parser:
         word = self._take()
         if word.kind == "number":
             digits = word.text.rstrip(" iIj")
+            if word.text.endswith("j") and "j" in self._vocabulary.names:
+                word.refuse("this can be read in two ways: write 2*j or 2i")
             return self._built(word, lambda: number(float(digits) * (1 if digits == word.text else 1j)))
         if word.kind == "name":
             return self._call(word) if self._next.text == "(" else self._meaning(word)
@@ -130,7 +139,10 @@ class _Parser:
         word.refuse(f"unknown name {word.text[:40]}: {nearest(word.text, [*self._vocabulary.names, *RESERVED])}")
 
     def _call(self, word: Token) -> Node:
-        name, functions = word.text.lower(), FUNCTIONS | dict(self._vocabulary.functions)
+        name, functions = (
+            re.sub("^arc?(?=sin|cos|tan)", "a", word.text.lower()),
+            FUNCTIONS | dict(self._vocabulary.functions),
+        )
         self.expect("(")
         if self._directions and name in ("sum", "delta"):
             return self._over_directions(word) if name == "sum" else self._delta()

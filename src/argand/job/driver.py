@@ -55,7 +55,7 @@ class Driver:
         self._began, self._saving_takes = began, 0.0
 
     def run(self, watch: Watch, new: bool, pause: Callable[[int], bool]) -> tuple[Level, Check | None]:
-        """watch(rows done, rows expected, the newest rows) is called after each stretch, and pause(rows done) before."""
+        """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after."""
         trouble, schedule = None, Schedule(self._settings)
         try:
             if new:

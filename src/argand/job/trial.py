@@ -61,7 +61,11 @@ class Trial:
 
     @cached_property
     def tail(self) -> tail.Tail:
-        return tail.Tail.of(self.evidence[-1].drifts)
+        return tail.Tail(self.evidence[-1].drifts, self._sites)
+
+    @property
+    def _sites(self) -> int:
+        return math.prod(self.model.shape) if len(self.model.shape) > 1 else 1
 
     def curves(self, power: int = 1) -> dict[str, boundary.Curve]:
         columns = {
@@ -134,7 +138,7 @@ class Trial:
             yield _NOT_PROBED
             return
         yield from boundary.checks(self.curves(), self.corrected, extrapolated=len(self.levels) > 1)
-        yield poles.check(evidence)
+        yield poles.check(evidence, self._sites)
 
     def _step_bias(self) -> Check:
         name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in self.levels)
@@ -145,7 +149,7 @@ class Trial:
             return Check(
                 name, "inconclusive", "The errors are statistical only: the step's bias is not measured.", advice
             )
-        detail = f"Results are extrapolated at order {self.order} from the steps {steps}, and the errors include what may remain."
+        detail = f"Extrapolated at order {self.order} from the steps {steps}. The errors include what may remain."
         if self.unsettled:
             advice = (
                 "Run again with a smaller langevin.step."

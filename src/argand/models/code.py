@@ -122,8 +122,8 @@ class Code:
             return Complex(x * x - y * y, (x + x) * y)
 
         @cache
-        def function(name: str, *operands: Node) -> list[Complex]:
-            given = list(map(value, operands))
+        def function(name: str, *operands: Node, turned: bool = False) -> list[Complex]:
+            given = [value(z) * 1j if turned else value(z) for z in operands]
             return _FUNCTIONS[name](*given) if self._costly <= _MOST_INLINED else _called(name, given)
 
         def result(node: Node) -> Complex:
@@ -140,8 +140,7 @@ class Code:
                 case "cos" | "sin" as name, [z]:
                     return function("circular", z)[name == "sin"]
                 case "cosh" | "sinh" as name, [z]:
-                    known[turned := z * 1j] = value(z) * 1j
-                    return function("circular", turned)[name == "sinh"] * (-1j if name == "sinh" else 1)
+                    return function("circular", z, turned=True)[name == "sinh"] * (-1j if name == "sinh" else 1)
                 case "sight", [z]:
                     return sight(node.detail, value(z))
                 case "larger", [a, b]:

@@ -25,7 +25,7 @@ from argand.models import observables as own
 from argand.models import typed
 from argand.models.flat import FlatModel
 from argand.models.protocol import Drift, State
-from argand.models.python import Described, name_of, present
+from argand.models.python import Described, fingerprinted, name_of, present
 
 _MOST_VARIABLES = 2**20
 
@@ -63,6 +63,8 @@ class Custom(FlatModel):
 
     @classmethod
     def of(cls, model: Any) -> Custom:
+        if isinstance(model, type):
+            raise InputError(f"{name_of(model)} is a class: run an instance of it")
         for needed in "size", "drift", "observe":
             if not hasattr(model, needed):
                 raise InputError(
@@ -82,8 +84,7 @@ class Custom(FlatModel):
         forces, names = bare._forces(z), tuple(bare._observed(z))
         if not names:
             raise InputError(f"{bare.object}.observe must return at least one observable")
-        # Where the parameters are not known, one value of the drift tells whether a resumed run has the same.
-        name = bare.object if values else f"{bare.object}, whose drift at a test point is {abs(forces).sum():.6g}"
+        name = fingerprinted(name_of(model), forces)
         return dataclasses.replace(bare, object=Described.of(model, name), gives=names)
 
     @cached_property
@@ -93,7 +94,9 @@ class Custom(FlatModel):
         for name, value in changes.items():
             whole_number = isinstance(getattr(model, name), int) and value.real.is_integer()
             changes[name] = value if value.imag else int(value.real) if whole_number else value.real
-        return dataclasses.replace(model, **changes) if changes else model
+        if (model := dataclasses.replace(model, **changes) if changes else model).size != self.variables:
+            raise InputError(f"model.parameters change the size of {name_of(model)}: make a new one for that")
+        return model
 
     @property
     def measured(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -118,7 +121,9 @@ class Custom(FlatModel):
 
     def _observed(self, z: np.ndarray) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
-        for name, value in self._own.observe(z).items():
+        if not isinstance(observed := self._own.observe(z), Mapping):
+            raise InputError(f"{name_of(self._own)}.observe must return a dictionary of observables by name")
+        for name, value in observed.items():
             if np.shape(value)[:1] != z.shape[:1]:
                 raise InputError(
                     f"{name_of(self._own)}.observe must return {name} for each replica, along its first axis"

@@ -107,6 +107,8 @@ class Field(typed.Typed):
         return formula("model.action", self.action, self.vocabulary)
 
     def default_observables(self) -> Named:
+        if self.generators:
+            return Named(action=self.action)
         texts = [text for name in self.real or () for text in (name, f"{name}^2")]
         texts += [f"{name}bar*{name}" for name in self.complex or ()]
         return Named({text: text for text in [*texts, *(f"cos({a} - {a}[t+1])" for a in self.angles or ())]})

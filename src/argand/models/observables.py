@@ -12,7 +12,7 @@ from argand.formulas.parser import Vocabulary, parse
 from argand.formulas.tokens import FormulaError, text_of
 from argand.keys.readers import is_list, listed, whole
 from argand.keys.tables import Named
-from argand.models.python import Described, Function, name_of
+from argand.models.python import Described, Function, fingerprinted, name_of
 
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row of the history has these, then observables
 ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors that can vanish
@@ -52,7 +52,9 @@ def shaped(table: Named, example: Callable[[], Any]) -> Named:
         value = np.asarray(given["python"].object(example()))
         if value.dtype.kind not in "iufc" or not 0 < value.size <= MOST:
             raise InputError(f"observables.{name} must return a number, or an array of at most {MOST} numbers")
-        return Function(given, shape=value.shape)
+        return Function(
+            python=Described.of(given["python"].object, fingerprinted(given["python"], value)), shape=value.shape
+        )
 
     return Named({name: completed(name, given) for name, given in table.items()})
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from argand.errors import InputError
 from argand.keys.tables import Named
 
@@ -21,6 +23,11 @@ class Described(str):
 
 def name_of(thing: Any) -> str:
     return getattr(thing, "__qualname__", type(thing).__qualname__)
+
+
+def fingerprinted(name: str, values: np.ndarray) -> str:
+    """With a number from its values at a test point, so that a run is not resumed with another in its place."""
+    return f"{name} ({abs(np.sum(values * np.sqrt(1j + np.arange(values.size)).reshape(values.shape))):.6g})"
 
 
 def present(name: str, keyword: str) -> Any:

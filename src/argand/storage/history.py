@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from argand.errors import DamagedFile
 from argand.storage.files import reading, run_file_of, safe, writing
 
-_SEGMENT_BYTES = 2**22
+_SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
 
 
 def _path(folder: Path, segment: int) -> Path:
@@ -48,6 +48,7 @@ class StoredHistory:
     full_segments: int
     held: np.ndarray | None  # the tail, unless it has been released
     seconds: float = 0.0  # that all jobs have spent on it
+    at_hand: dict[int, np.ndarray] = field(default_factory=dict)  # the first full segments, which are read often
 
     @classmethod
     def empty(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
@@ -71,6 +72,7 @@ class StoredHistory:
 
     def release(self) -> None:
         """Once all is saved, the tail can be read again when it is needed."""
+        self.at_hand.clear()
         if self.shape[0] % self.segment_rows:
             self.held = None
 
@@ -79,12 +81,16 @@ class StoredHistory:
         return replace(self, shape=shape, full_segments=full_segments, held=tail)
 
     def _read(self, segment: int) -> np.ndarray:
+        if segment in self.at_hand:
+            return self.at_hand[segment]
         with reading(_path(self.folder, segment)) as level:
             rows = np.empty(level["age"].shape, self.row)
             for name in self.row.names or ():
                 rows[name] = level[safe(name)][:]
         if segment < self.full_segments and len(rows) != self.segment_rows:
             raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
+        if segment < min(self.full_segments, _SEGMENTS_AT_HAND):
+            self.at_hand[segment] = rows
         return rows
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -125,6 +131,7 @@ class StoredHistory:
             segment, tail = segment + 1, tail[self.segment_rows :]
 
     def _write(self, segment: int, rows: np.ndarray, run_file: str) -> None:
+        self.at_hand.pop(segment, None)
         with writing(_path(self.folder, segment), "history", run_file) as level:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
             checked = {"chunks": rows.shape, "fletcher32": True} if len(rows) else {}

@@ -18,6 +18,7 @@ from argand.analysis.verdict import Check, named
 
 _FAR, _FEWEST_BEYOND = 0.011, 10  # a plateau begins where this share of the rows lies beyond, and ends at so many
 _SURE, _FLAT, _FEWEST_UNITS = 5.0, 0.6, 12  # standard deviations; what a plateau keeps over a decade of rows
+_CLEAR, _STABLE = 4.0, 0.1  # standard deviations, and a relative change
 
 
 @dataclass(frozen=True)
@@ -63,22 +64,19 @@ class Curve:
 
 
 def corrected(raw: Estimate, first: Curve, second: Curve) -> Estimate | None:
-    """Where both have a plateau, and the correction is the same at the next cut-off. That is no proof of it."""
-    if (k := first.plateau) is None or raw.value is None or raw.error is None:
+    """From the farthest two cut-offs at which B₂ is still clear and B₁ is on its plateau, if they agree."""
+    if (plateau := first.plateau) is None or raw.value is None or raw.error is None:
         return None
-    b1, b2 = (curve.values[k : k + 2].copy().view(complex)[:, 0] for curve in (first, second))
-    e1, e2 = (np.hypot(*curve.errors[k : k + 2].T) for curve in (first, second))
-    if (abs(b2) < _SURE * e2).any():
-        return None
-    shifts = b1**2 / b2
-    errors = abs(shifts) * np.hypot(2 * e1 / abs(b1), e2 / abs(b2))
-    change = abs(shifts[1] - shifts[0])
-    if change > max(2 * errors[1], 0.1 * abs(shifts[1])):
-        return None
-    error = float(np.hypot(errors[1], change))
-    return Estimate(
-        complex(raw.value - shifts[1]), (float(np.hypot(error, raw.error[0])), float(np.hypot(error, raw.error[1])))
-    )
+    b1, b2 = (curve.values.copy().view(complex)[:, 0] for curve in (first, second))
+    e1, e2 = (np.hypot(*curve.errors.T) for curve in (first, second))
+    good = (abs(b2) > _CLEAR * e2) & (abs(b1 - b1[plateau]) < _STABLE * abs(b1[plateau]))
+    for k in np.flatnonzero(good[:-2] & good[1:-1])[-1:]:
+        nearer, shift = b1[k : k + 2] ** 2 / b2[k : k + 2]
+        noise = abs(shift) * np.hypot(2 * e1[k + 1] / abs(b1[k + 1]), e2[k + 1] / abs(b2[k + 1]))
+        if abs(shift - nearer) < max(2 * noise, _STABLE * abs(shift)):
+            real, imaginary = np.hypot(raw.error, np.hypot(noise, abs(shift - nearer))).tolist()
+            return Estimate(complex(raw.value - shift), (real, imaginary))
+    return None
 
 
 def checks(curves: Mapping[str, Curve], corrections: Mapping[str, Estimate], extrapolated: bool) -> list[Check]:
@@ -108,6 +106,7 @@ def _identities(curves: Mapping[str, Curve], extrapolated: bool) -> Check:
     name, pulls = "Schwinger-Dyson", {key: curve.pulls[-1].max() for key, curve in curves.items()}
     if (worst := max(pulls.values())) < _SURE - 0.5:
         return Check(name, "passed", f"⟨L_c O⟩ = 0 holds within {worst:.1f} standard deviations.")
-    detail = f"⟨L_c O⟩ is up to {worst:.1f} standard deviations from zero, for {named(k for k in pulls if pulls[k] >= _SURE - 0.5)}."
+    broken = named(key for key, pull in pulls.items() if pull >= _SURE - 0.5)
+    detail = f"⟨L_c O⟩ is up to {worst:.1f} standard deviations from zero, for {broken}."
     advice = "Lower langevin.step, and raise langevin.thermalise. If it stays, the process has no proper equilibrium."
     return Check(name, "failed" if extrapolated and worst > 2 * _SURE else "inconclusive", detail, advice)

@@ -73,17 +73,15 @@ def halves(evidence: Evidence, names: Sequence[str]) -> Check:
             pulls[name] = -float(ndtri(max(stdtr(2 * fewest - 2, -t), 1e-300)))
     limit = -ndtri(_UNLIKELY / (4 * max(len(pulls), 1)))
     if moving := [name for name, pull in pulls.items() if pull > limit]:
-        detail = f"The early and the late half differ by up to {max(pulls.values()):.1f} standard deviations in {named(moving)}."
+        detail = f"The two halves of the run differ by {max(pulls.values()):.1f} errors in {named(moving)}."
         return Check("stationarity", "inconclusive", detail, "Raise langevin.thermalise, and run for longer.")
     return Check("stationarity", "passed", "The early and the late half of the run agree.")
 
 
 def variance(evidence: Evidence, names: Sequence[str]) -> Check:
     if wild := {name: share for name in names if (share := evidence.dominance.get(name, 0)) > _DOMINANT}:
-        detail = f"One measurement makes up to {max(wild.values()):.0%} of the variance of {named(wild)}, which may be infinite."
-        return Check(
-            "variance", "inconclusive", detail, "Its error is unreliable. Run for longer, or drop that observable."
-        )
+        detail = f"One measurement makes {max(wild.values()):.0%} of the variance of {named(wild)}."
+        return Check("variance", "inconclusive", detail, "It may be infinite. Run for longer, or drop that observable.")
     return Check("variance", "passed", "No single measurement dominates a variance.")
 
 

@@ -3,6 +3,9 @@
 The sample is the largest drift, over all sites and steps, in blocks of time that are long enough to be independent.
 Its tail is of the same kind as the drift's. Hill's estimate of the power α in P(drift > u) ∝ u^−α then stays put along
 a power law, and grows without bound along an exponential.
+
+Many a sound process has a power law very far out. Among n independent samples, k excursions move a mean by about k/n,
+and its error is 1/√n. So the tail is fitted where about √n lie beyond it: a longer run looks farther out.
 """
 
 from __future__ import annotations
@@ -14,47 +17,59 @@ import numpy as np
 
 from argand.analysis.verdict import Check
 
-_FEWEST_BLOCKS, _FEWEST, _MOST = 150, 15, 300  # and of the largest, that are fitted
-_HEAVY, _LIGHT, _SURE = 5.0, 5.0, 2.0  # powers, and standard deviations
-_OUTLIER = 8.0  # e-folds beyond where the exponential ends
+_FEWEST_BLOCKS = 150
+_RANKS = 0.4, 2.4  # the ends of the fit, in √n
+_HEAVY, _LIGHT = 4.5, 5.5  # powers
 _ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
     "errors. A longer run will not help. Change the variables, the kernel or the cooling, or move the parameters."
 )
 
 
+def harmless(blocks: int, sites: int) -> int:
+    """How many excursions are too few to matter. On a lattice, each spoils only one site."""
+    return max(1, round(min(_RANKS[0] * math.sqrt(blocks * sites), blocks / 20)))
+
+
 @dataclass(frozen=True)
 class Tail:
     drifts: np.ndarray  # sorted
-    count: int  # of those that are fitted
-
-    @classmethod
-    def of(cls, drifts: np.ndarray) -> Tail:
-        return cls(drifts, int(np.clip(math.sqrt(len(drifts)), _FEWEST, _MOST)))
+    sites: int = 1  # that an observable is the mean of
 
     @property
     def enough(self) -> bool:
         return len(self.drifts) >= _FEWEST_BLOCKS
 
     @property
+    def beyond(self) -> int:
+        """The largest so many count in the fit as if they lay at its end."""
+        return harmless(len(self.drifts), self.sites)
+
+    @property
+    def count(self) -> int:
+        return round(self.beyond * _RANKS[1] / _RANKS[0])
+
+    @property
     def threshold(self) -> float:
         return float(self.drifts[-self.count - 1])
 
     @property
+    def _fitted(self) -> np.ndarray:
+        return np.minimum(self.drifts[-self.count :], self.drifts[-self.beyond - 1])
+
+    @property
     def power(self) -> float:
-        """Its relative error is 1/√count."""
-        return 1 / max(float(np.log(self.drifts[-self.count :] / self.threshold).mean()), 1e-6)
+        return (self.count - self.beyond) / max(float(np.log(self._fitted / self.threshold).sum()), 1e-6)
+
+    @property
+    def error(self) -> float:
+        """Relative, of the power."""
+        return 1 / math.sqrt(self.count - self.beyond)
 
     @property
     def scale(self) -> float:
-        """Of the exponential that fits the same drifts. The median makes it blind to a few far ones."""
-        return float(np.median(self.drifts[-self.count :] - self.threshold)) / math.log(2)
-
-    @property
-    def excess(self) -> float:
-        """By how many e-folds the largest lies beyond where that exponential would end."""
-        scale = max(self.scale * (1 + 1.5 / math.sqrt(self.count)), 0.02 * self.threshold)
-        return (self.drifts[-1] - self.threshold) / scale - math.log(self.count)
+        """Of the exponential that fits the same drifts."""
+        return float((self._fitted - self.threshold).sum()) / (self.count - self.beyond)
 
 
 def check(tail: Tail) -> Check:
@@ -64,18 +79,18 @@ def check(tail: Tail) -> Check:
     if not tail.enough:
         detail = f"There are {len(tail.drifts)} independent blocks of time, and the test needs {_FEWEST_BLOCKS}."
         return Check(name, "inconclusive", detail, "Resume with a longer langevin.time.")
-    error = 1 / math.sqrt(tail.count)
+    power, error, end = tail.power, tail.error, tail.drifts[-tail.beyond - 1]
     detail = (
-        f"Beyond {tail.threshold:.3g}, the largest drifts of {tail.count} in {len(tail.drifts)} blocks of time fall "
-        f"with the power {tail.power:.3g} ± {tail.power * error:.2g}, up to {tail.drifts[-1]:.3g}."
+        f"Between {tail.threshold:.3g} and {end:.3g}, the largest drifts of {len(tail.drifts)} blocks of time fall "
+        f"with the power {power:.3g} ± {power * error:.2g}."
     )
-    if tail.power * (1 + _SURE * error) < _HEAVY:
-        return Check(name, "failed", f"{detail} That is a power law.", _ADVICE)
-    if tail.power * (1 - error) < _LIGHT:
-        return Check(
-            name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther into it."
+    if power * (1 + 2 * error) < _HEAVY:
+        return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", _ADVICE)
+    if power * (1 - error) < _LIGHT:
+        return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
+    detail += " That is as steep as an exponential."
+    if tail.drifts[-1] > end * (1000 * tail.beyond) ** (1 / _LIGHT):
+        detail += (
+            f" A few reach {tail.drifts[-1]:.3g}: too few to matter at this precision, but they may at a higher one."
         )
-    if tail.excess > _OUTLIER:
-        detail += " The very largest lie beyond any exponential, so a power law may begin there."
-        return Check(name, "inconclusive", detail, "A longer run reaches farther into it.")
-    return Check(name, "passed", f"{detail} That is as steep as an exponential.")
+    return Check(name, "passed", detail)

@@ -1,0 +1,121 @@
+"""Random models whose answers are known, for scoring a verdict. Each is drawn from its number alone.
+
+The ranges straddle the border between where complex Langevin is right and where it is wrong.
+"""
+
+import numpy as np
+from scipy.linalg import hadamard
+
+import argand
+
+MOMENTS = {"z": "z", "z2": "z^2", "z4": "z^4"}
+WAVES = {"up": "exp(i*z)", "down": "exp(-i*z)", "up2": "exp(2*i*z)"}
+QUARTIC = "sigma/2*z^2 + z^4/4"
+
+
+def formula(observables=MOMENTS, angles=(), **keys):
+    [(form, text)] = [(form, keys.pop(form)) for form in ("action", "weight") if form in keys]
+    model = {"kind": "formula", "variables": ["z"], "angles": list(angles), form: text, "parameters": keys}
+    return {"model": model, "observables": observables}
+
+
+def turned(random, size, phase):
+    return complex(random.uniform(*size) * np.exp(1j * random.uniform(-phase, phase)))
+
+
+def quartic(random):
+    source = 1j * random.uniform(0, 1.5) * random.integers(2)
+    return formula(
+        action="sigma/2*z^2 + g/4*z^4 + h*z",
+        sigma=turned(random, (0.5, 4), 1.9),
+        g=turned(random, (0.3, 2), 0.4),
+        h=source,
+    )
+
+
+def sextic(random):
+    return formula(action="sigma/2*z^2 + i*c*z^3 + z^6/6", sigma=turned(random, (1, 5), 1.5), c=random.uniform(0, 0.6))
+
+
+def gaussian(random):
+    return formula(action="sigma/2*z^2 + h*z", sigma=turned(random, (0.1, 10), 1.45), h=turned(random, (0, 2), np.pi))
+
+
+def pole(random):
+    n, height = int(random.choice([1, 2, 4])), random.uniform(0.5, 3)
+    place = complex(random.normal(0, 0.3), height)
+    return formula(weight="(z - p)^n * exp(-beta*z^2)", p=place, n=n, beta=n * random.uniform(0.4, 5) / height**2)
+
+
+def determinant(random):
+    keys = {"kappa": 2 ** random.uniform(-4, 1.5), "mu": random.uniform(0, 1), "beta": random.uniform(0.2, 4)}
+    weight = "(1 + kappa*cos(z - i*mu))^n * exp(beta*cos(z))"
+    return formula(WAVES, ["z"], weight=weight, n=int(random.choice([1, 2, 3])), **keys)
+
+
+def link(random):
+    return formula(
+        WAVES, action="i*beta*cos(z) + s/2*z^2", beta=random.uniform(0.1, 1), s=2 ** random.uniform(-2.5, 1.5)
+    )
+
+
+def wells(random):
+    keys = {"height": 2 ** random.uniform(-1, 4), "tilt": turned(random, (0, 0.6), 0.5), "bump": random.uniform(0, 2)}
+    return formula(action="height*(z^2 - 1)^2 + tilt*z + bump*exp(-50*z^2)", **keys)
+
+
+def kernel(random):
+    tables = formula(action=QUARTIC, sigma=turned(random, (0.1, 3), 1.5))
+    return tables | {"langevin": {"kernel": turned(random, (1, 1), np.pi / random.choice([1, 4]))}}
+
+
+def hidden(random):
+    """Many variables, of which one combination may misbehave."""
+    n = int(random.choice([2, 4, 16]))
+    names, sigmas = [f"x{k}" for k in range(n)], [turned(random, (1, 4), 1.9), turned(random, (1, 2), 0.7)]
+    modes = ["".join(f"{sign:+}*{x}" for sign, x in zip(row, names, strict=True)) for row in hadamard(n)]
+    action = "+".join(f"{'b' if k else 'a'}/2*({u})^2/{n} + ({u})^4/{4 * n * n}" for k, u in enumerate(modes[::-1]))
+    odd, usual = (argand.exact(formula(action=QUARTIC, sigma=sigma))["z2"].value for sigma in sigmas)
+    model = {
+        "kind": "formula",
+        "variables": names,
+        "action": action,
+        "parameters": dict(zip("ab", sigmas, strict=True)),
+    }
+    return {
+        "model": model,
+        "observables": {"square": "^2+".join(names) + "^2"},
+        "exact": {"square": odd + (n - 1) * usual},
+    }
+
+
+def vector(random):
+    n = int(random.choice([2, 3, 8, 32]))
+    return {
+        "model": {
+            "kind": "vector",
+            "n": n,
+            "sigma": turned(random, (0.5, 4), 2),
+            "kappa": turned(random, (0.2, 1), 0.5),
+        }
+    }
+
+
+def chain(random):
+    keys = {"beta": turned(random, (0.3, 3), 1.2), "kappa": random.uniform(0, 0.5), "mu": random.uniform(0, 1.5)}
+    return {"model": {"kind": "chain", "links": 1, "colours": 2, **keys}}
+
+
+def gauge(random):
+    return {"model": {"kind": "yang-mills", "colours": 2, "lattice": [4, 4], "beta": turned(random, (0.5, 4), 0.8)}}
+
+
+FAMILIES = [quartic, sextic, gaussian, pole, determinant, link, wells, kernel, hidden, vector, chain, gauge]
+
+
+def model(number):
+    """The family's name, the run file's tables, and the exact values."""
+    family = FAMILIES[number % len(FAMILIES)]
+    tables = family(np.random.default_rng(number))
+    exact = tables.pop("exact", None) or {name: e.value for name, e in argand.exact(tables).observables.items()}
+    return family.__name__, tables, exact
