@@ -47,7 +47,9 @@ def trials(number, criterion):
             pulls = [d / e for z, errors in known for d, e in zip((z.real, z.imag), errors, strict=True) if e > 1e-12]
             doubts = {check.name: check.outcome for check in result.checks if check.outcome != "passed"}
             row = {"model": number, "family": family, "run": run, "outcome": outcome, "doubts": doubts, "pulls": pulls}
-            found.append(row | {"wrong": max(map(abs, pulls), default=0) > 4, "ran away": bool(result.stopped_by)})
+            found.append(
+                row | {"wrong": bool(max(map(abs, pulls), default=0) > 4), "ran away": bool(result.stopped_by)}
+            )
             found[-1]["evidence"] = {check.name: check.detail for check in result.checks}
     return [row | {"sound": not any(other["wrong"] or other["ran away"] for other in found)} for row in found]
 

@@ -16,7 +16,7 @@ def run_file(in_scratch, command):
 
 def test_json_has_the_documented_keys(command):
     result = command.json("run", "chain.toml", *SHORT)
-    assert (result["verdict"], result["seed"], result["finished"]) == ("inconclusive", 1, True)
+    assert (result["verdict"], result["seed"], result["finished"]) == ("passed", 1, True)
     assert result["steps"] >= 32 * 20 / result["step"]
     assert all(set(check) == {"name", "outcome", "detail", "advice"} for check in result["checks"])
     trace = result["observables"]["trace1"]

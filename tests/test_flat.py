@@ -180,9 +180,14 @@ def test_weak_order(model, truth, step, keys, order):
 
 def test_the_implicit_scheme_is_exact_for_a_stiff_gaussian():
     model = Formula(variables=["x", "y"], action="(1000+500i)*(x - y)^2 + (x + y)^2/2", observables={"d": "(x - y)^2"})
-    result = argand.run(model, scheme="implicit", step=0.01, adaptive=False, time=40, replicas=256, seed=1)
+    result = argand.run(
+        model, scheme="implicit", step=0.01, adaptive=False, step_check=False, time=40, replicas=256, seed=1
+    )
     assert close(result["d"], 1 / (2000 + 1000j))
-    assert argand.run(model, step=0.01, adaptive=False, time=40, replicas=256, seed=1).verdict == "failed"
+    assert (
+        argand.run(model, step=0.01, adaptive=False, step_check=False, time=40, replicas=256, seed=1).verdict
+        == "failed"
+    )
 
 
 def test_a_matrix_kernel_can_make_the_process_the_same_for_any_gaussian():

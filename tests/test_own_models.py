@@ -12,7 +12,7 @@ import argand
 from argand import Chain, Formula, InputError, Vector
 from argand.job import examples, runfile
 
-SHORT = {"time": 4, "replicas": 64, "seed": 1, "thermalise": 1, "step": 0.01, "measure_every": 0.1, "progress": False}
+SHORT = {"time": 4, "replicas": 64, "seed": 1, "thermalise": 1, "step": 0.01, "measure_every": 0.1, "step_check": False}
 FORMULA, FIELD = examples.text("quartic"), examples.text("xy")
 
 

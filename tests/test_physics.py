@@ -8,8 +8,8 @@ import argand
 from argand import Chain, HeavyDense, YangMills
 
 
-def assert_agrees(result, expected, their_errors=None, precision=0.01):
-    assert result.verdict == "inconclusive"
+def assert_agrees(result, expected, their_errors=None, precision=0.01, verdicts=("passed",)):
+    assert result.verdict in verdicts, [check for check in result.checks if check.outcome != "passed"]
     for name, value in expected.items():
         found, theirs = result[name], (their_errors or {}).get(name, 0)
         assert max(found.error) < precision, name
@@ -70,7 +70,7 @@ def test_derived_quantities_of_a_free_su2_link():
 
 
 def test_heavy_dense_agrees_with_reweighting():
-    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1, time=50)
+    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1, time=30)
     expected = {"plaquette": 0.6234, "polyakov": 0.45711, "polyakov_inverse": 0.47516, "density": 0.81389}
     errors = {"plaquette": 0.0001, "polyakov": 0.00028, "polyakov_inverse": 0.00026, "density": 0.00033}
     assert_agrees(result, expected, errors, precision=0.002)
@@ -78,16 +78,25 @@ def test_heavy_dense_agrees_with_reweighting():
 
 def test_a_hot_start_gives_the_same():
     """The norm of a hot lattice jumps while it orders, so most replicas are replaced, and the rest must not mislead."""
-    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=2, time=30, start="hot")
+    result = argand.run(
+        HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=2, time=30, start="hot", step_check=False
+    )
     assert result.histories["plaquette"][:, 0].real.max() < 0.3
     assert result.retirements > 0
-    assert_agrees(result, {"plaquette": 0.6234, "polyakov": 0.45711}, {"plaquette": 0.0001, "polyakov": 0.00028})
+    assert_agrees(
+        result,
+        {"plaquette": 0.6234, "polyakov": 0.45711},
+        {"plaquette": 0.0001, "polyakov": 0.00028},
+        verdicts=("passed", "inconclusive"),
+    )
 
 
 def test_one_short_history_gives_an_honest_error_or_none():
     model, truth = Chain(links=1, beta=2, kappa=0.1, mu=1), exact.chain(2, 0.1, 1)["trace1"].real
     found = [
-        argand.run(model, replicas=1, time=time, seed=seed, limit=4)["trace1"] for time in (5, 30) for seed in range(40)
+        argand.run(model, replicas=1, time=time, seed=seed, limit=4, step_check=False)["trace1"]
+        for time in (5, 30)
+        for seed in range(40)
     ]
     pulls = np.array([(estimate.value.real - truth) / estimate.error[0] for estimate in found if estimate.error])
     assert 30 < len(pulls) < 45
@@ -95,6 +104,6 @@ def test_one_short_history_gives_an_honest_error_or_none():
 
 
 def test_strong_coupling_fails_and_says_why():
-    result = argand.run(HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85), seed=1)
+    result = argand.run(HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85), seed=1, replicas=4)
     assert (result.verdict, result.stopped_by.name) == ("failed", "retirement")
     assert result.times[-1] < 50

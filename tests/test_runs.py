@@ -31,6 +31,7 @@ seed = 5
 time = 40
 replicas = 8
 step = 0.01
+step_check = false
 [cooling]
 limit = 0.002
 [output]
@@ -121,7 +122,15 @@ def test_a_running_job_can_be_read_but_not_joined_and_stops_cleanly(command, und
 
 
 def test_minutes_stop_a_run_even_between_measurements():
-    keys = {"measure_every": 500, "step": 0.001, "time": 1000, "thermalise": 0, "replicas": 1, "seed": 1}
+    keys = {
+        "measure_every": 500,
+        "step": 0.001,
+        "time": 1000,
+        "thermalise": 0,
+        "replicas": 1,
+        "seed": 1,
+        "step_check": False,
+    }
     expected = argand.run(CHAIN, **keys)
     stopped = argand.run(CHAIN, out="run", minutes=0.005, **keys | {"time": 1e6})
     assert not stopped.finished
@@ -172,8 +181,8 @@ def test_a_run_that_lost_its_checkpoints_keeps_its_history(undisturbed):
 
 def test_a_long_cut_is_no_failure_while_replicas_outlive_it():
     model = argand.YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(0.4i)")
-    result = argand.run(model, seed=1, limit=0.08, thermalise=30, time=100)
-    assert (result.verdict, result.finished) == ("inconclusive", True)
+    result = argand.run(model, seed=1, limit=0.08, thermalise=30, time=100, step_check=False)
+    assert (result.stopped_by, result.finished) == (None, True)
     assert "cuts into the norm's usual range" in next(c.detail for c in result.checks if c.name == "retirement")
     assert argand.run(model, seed=1, limit=0.05, thermalise=100).stopped_by.name == "retirement"
 
@@ -193,7 +202,7 @@ def test_damage_to_a_history_is_never_read_as_data():
 
 
 def test_a_history_in_many_files(monkeypatch, undisturbed):
-    monkeypatch.setattr(history, "_SEGMENT_BYTES", 16 * 8 * 104)
+    monkeypatch.setattr(history, "_SEGMENT_BYTES", 16 * 8 * 152)
     argand.run("given.toml", out="run", time=4, thermalise=0)
     shutil.copy("run/checkpoint.h5", "early.h5")
     argand.resume("run", time=20)
@@ -263,11 +272,11 @@ def test_a_runaway_stays_one(command):
 def test_memory_does_not_grow_with_the_run():
     def peak(time):
         tracemalloc.start()
-        argand.run(CHAIN, time=time, measure_every=0.02, replicas=64, threads=1)
+        argand.run(CHAIN, time=time, measure_every=0.02, replicas=64, threads=1, step_check=False)
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     peak(1)
-    assert peak(600)[0] < 1.5 * peak(150)[0]  # the histories are 260 and 65 MB
+    assert peak(450)[0] < 1.3 * peak(150)[0]  # the histories are 260 and 85 MB
 
 
 def test_a_later_format_is_refused(undisturbed):

@@ -1,12 +1,14 @@
 """The long physics validation: python validation/run.py [part of a case's name]
 
-Runs each case of references.toml at the defaults. It fails if a pull is over 4, or if the pulls of a case with many
-seeds do not look like a unit normal. The means over all seeds show what bias there is below one run's error.
+Runs each case of references.toml and formulas.toml at the defaults. No run may pass with a pull over 4. A case that is
+right must have no such pull at all, must mostly pass, and with many seeds its pulls must look like a unit normal. One
+that is wrong must fail. The means over all seeds show what bias there is below one run's error.
 """
 
 import sys
 import tempfile
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,32 +18,69 @@ from argand.analysis.estimates import with_error
 from argand.report.text import table
 
 
-def validate(case):
-    """Prints the case's table, and says whether it holds."""
-    results = []
-    for seed in range(1, case["seeds"] + 1):
-        with tempfile.TemporaryDirectory() as folder:
-            results.append(
-                argand.run({"model": case["model"]}, out=folder, time=case["time"], seed=seed, progress=False)
-            )
+def run(tables, **keys):
+    with tempfile.TemporaryDirectory() as folder:
+        return argand.run(tables, out=folder, progress=False, **keys)
+
+
+def compared(case, results):
+    """The rows of its table, and pulls[quantity, seed]."""
     rows, pulls = [("", "found", "reference", "mean pull", "rms pull")], []
     for name, exact in case["exact"].items():
         values = np.array([[result[name].value.real, result[name].value.imag] for result in results])
-        errors = np.array([result[name].error for result in results], float)
+        errors = np.array([result[name].error or (np.nan, np.nan) for result in results])
         theirs = case.get("error", {}).get(name, 0), 0
         for k, part in enumerate(("re", "im")):
             if not errors[:, k].any() and (values[:, k] == exact[k]).all():
                 continue
             pulls.append(pull := (values[:, k] - exact[k]) / np.hypot(errors[:, k], theirs[k]))
-            found = with_error(values[:, k].mean(), np.linalg.norm(errors[:, k]) / len(results))
-            reference = with_error(exact[k], theirs[k])
-            rows.append((f"{part} {name}", found, reference, f"{pull.mean():+.2f}", f"{np.sqrt(np.mean(pull**2)):.2f}"))
-    worst, spread = np.abs(pulls).max(), np.sqrt(np.mean(np.square(pulls)))
-    holds = worst < 4 and (case["seeds"] < 20 or abs(spread - 1) < 3 / np.sqrt(2 * case["seeds"]))
-    print(f"{case['name']}: {case['seeds']} x time {case['time']}, {sum(r.retirements for r in results)} retirements")
+            error = np.linalg.norm(errors[:, k]) / len(results)
+            found = (
+                with_error(values[:, k].mean(), error if np.isfinite(error) else None),
+                with_error(exact[k], theirs[k]),
+            )
+            rows.append((f"{part} {name}", *found, f"{pull.mean():+.2f}", f"{np.sqrt(np.mean(pull**2)):.2f}"))
+    return rows, np.array(pulls)
+
+
+def validate(case):
+    """Prints the case's table, and says whether it holds."""
+    tables, label = (
+        {name: case[name] for name in ("model", "observables", "langevin") if name in case},
+        case.get("label", "right"),
+    )
+    results = [run(tables, time=case.get("time"), seed=seed + 1) for seed in range(case.get("seeds", 1))]
+    (rows, pulls), verdicts = compared(case, results), np.array([result.verdict for result in results])
+    worst, spread, passed = np.abs(pulls).max(axis=0), np.sqrt(np.mean(pulls**2)), verdicts == "passed"
+    holds = (worst[passed] < 4).all()
+    if label == "right":
+        holds &= (worst < 4).all() and passed.mean() > 0.5
+        holds &= len(results) < 20 or abs(spread - 1) < 3 / np.sqrt(2 * len(results))
+    if label == "wrong":
+        holds &= (verdicts == "failed").all()
+    doubts = Counter(check.name for result in results for check in result.checks if check.outcome != "passed")
     print(
-        *table(rows),
-        f"largest pull {worst:.2f}, rms {spread:.2f}: {'ok' if holds else 'FAILED'}\n",
+        f"{case['name']} ({label}): {dict(Counter(verdicts.tolist()))}, doubts {dict(doubts)}", *table(rows), sep="\n"
+    )
+    print(f"largest pull {worst.max():.2f}, rms {spread:.2f}: {'ok' if holds else 'FAILED'}\n", flush=True)
+    return holds
+
+
+def silver_blaze():
+    """Below μ ≈ 1.15 the interacting Bose gas's density vanishes as the lattice grows, and above it does not."""
+    sizes = {4: {}, 6: {"time": 50}, 8: {"time": 50, "replicas": 4}}
+    found = {
+        mu: [
+            run(argand.BoseGas(lattice=[n] * 4, mass=1, lambda_=1, mu=mu), seed=1, **keys) for n, keys in sizes.items()
+        ]
+        for mu in (0.7, 1.0, 1.4)
+    }
+    rows = [(f"mu = {mu}", *(f"{r['density'].parts()[0]} {r.verdict}" for r in runs)) for mu, runs in found.items()]
+    (low, middle, high) = ([result["density"].value.real for result in runs] for runs in found.values())
+    holds = all(d[0] > d[1] and abs(d[2]) < d[0] / 4 for d in (low, middle)) and high[2] > high[0] / 2 > middle[0] / 2
+    print(
+        *table([("Silver Blaze", *(f"{n}^4" for n in sizes)), *rows]),
+        "ok\n" if holds else "FAILED\n",
         sep="\n",
         flush=True,
     )
@@ -49,7 +88,11 @@ def validate(case):
 
 
 if __name__ == "__main__":
-    cases = tomllib.loads(Path(__file__).with_name("references.toml").read_text())["case"]
-    outcomes = [validate(case) for case in cases if " ".join(sys.argv[1:]) in case["name"]]
+    files = (Path(__file__).with_name(name) for name in ("formulas.toml", "references.toml"))
+    cases, wanted = [case for file in files for case in tomllib.loads(file.read_text())["case"]], " ".join(sys.argv[1:])
+    for case in cases:
+        case.setdefault("name", f"formula {case['model'].get('action') or case['model'].get('weight')}"[:70])
+    outcomes = [validate(case) for case in cases if wanted in case["name"]]
+    outcomes += [silver_blaze()] if wanted in "Silver Blaze" else []
     print(f"{sum(outcomes)} passed, {len(outcomes) - sum(outcomes)} failed")
     sys.exit(not (outcomes and all(outcomes)))

@@ -43,7 +43,7 @@ def kept(process: Process) -> Literal["same", "another", "unknown"]:
     @np.errstate(all="ignore")
     def decays(s: float) -> bool:
         z = (x @ (vectors * eigenvalues ** (s / 2) @ np.linalg.inv(vectors))).reshape(len(x), -1, *model.site_shape)
-        near, far = (np.real(model.action_of(z * radius)) for radius in _RADII)
+        near, far = (np.asarray(model.action_of(z * radius)).real for radius in _RADII)
         return bool((far > np.maximum(near, 0)).all())
 
     *between, last = map(decays, np.linspace(0, 1, _CONTOURS)[1:])

@@ -97,6 +97,7 @@ class Ensemble:
 
     def _rows(self, rows: int, program: Callable[[], None]) -> np.ndarray:
         machine, (batch, lane) = self.lattice.machine, self._seats
+        assert rows <= self.most_rows
         machine.fill(self.lives.row, 0)
         machine.fill(self.lives.rows_left, rows)
         program()

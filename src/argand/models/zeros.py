@@ -25,4 +25,4 @@ def summary(means: Sequence[Sequence[np.ndarray]]) -> dict[str, np.ndarray]:
     """Of means[factor][sight]: about the least |u|, and four bits for each factor that say which quadrants it is in."""
     nearest = np.maximum(np.max([nearness.real for nearness, *_ in means], axis=0), 1 / _NEAREST) ** -0.25
     occupied = [part > 0 for _, *halves in means for half in halves for part in (half.real, half.imag)]
-    return dict(zip(ZEROS, (nearest, sum(bit * 2.0**k for k, bit in enumerate(occupied))), strict=True))
+    return dict(zip(ZEROS, (nearest, np.tensordot(2.0 ** np.arange(len(occupied)), occupied, 1)), strict=True))
