@@ -134,9 +134,13 @@ def resume(
 
 @app.command()
 def report(directory: Directory, changes: Changes = None, as_json: Json = False) -> None:
-    """Analyse a run again, also while it runs, or with --set langevin.thermalise=T."""
+    """Write DIR/report.html. Analyses again, also while it runs, or with --set langevin.thermalise=T."""
     with _refusing():
-        _show(api.report(directory, **_keys(changes)), as_json)
+        _show(found := api.report(directory, **_keys(changes)), as_json)
+    try:
+        _say(f"argand: wrote {found.save_report()}", sys.stderr)
+    except InputError as error:
+        _say(f"argand: no report was written: {error}", sys.stderr)
 
 
 @app.command()

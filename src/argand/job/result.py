@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,12 +18,15 @@ from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
-from argand.job import criteria
+from argand.job import criteria, reporting
 from argand.job.levels import MOST_LEVELS, Level
 from argand.job.trial import Trial
 from argand.report import text
 from argand.storage.history import StoredHistory
 from argand.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MARGIN, _LEAP = 1.15, 10  # of the time that the errors ask for, and the most that it grows by at once
 
@@ -191,6 +195,22 @@ class Result:
             "directory": str(self.directory),
             "version": __version__,
         }
+
+    @property
+    def plots(self) -> list[str]:
+        """The names of the figures that apply to this run."""
+        return list(reporting.plots(self))
+
+    def plot(self, name: str) -> Figure:
+        """One of `plots`, as the report has it."""
+        return reporting.plot(self, name)
+
+    def save_report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Writes the report, by default as report.html in the run's directory."""
+        return reporting.save(partial(reporting.run_page, self), self.directory, path)
+
+    def _repr_html_(self) -> str:
+        return reporting.run_in_notebook(self)
 
     def __repr__(self) -> str:
         return text.summary(self.as_dict(), self.observables)

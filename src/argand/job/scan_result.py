@@ -5,11 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from argand.analysis.verdict import Check
+from argand.job import reporting
 from argand.job.result import Result
 from argand.report import text
 from argand.storage import directory
@@ -41,6 +43,11 @@ class Scan:
         return next(
             (point.stopped_by for point in self.points if point.stopped_by and point.stopped_by.name == "storage"), None
         )
+
+    @property
+    def standings(self) -> list[str]:
+        """Each point's verdict, or "not finished"."""
+        return list(map(standing, self.points))
 
     @property
     def _names(self) -> list[str]:
@@ -84,6 +91,13 @@ class Scan:
         for name in (name for name in self._names if not name.endswith("]")):
             with directory.writing_to(self.directory), replacing(self.directory / f"{safe(name)}.png") as file:
                 self.plot(name).savefig(file, format="png", dpi=120)
+
+    def save_report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Writes the report, by default as report.html in the scan's directory."""
+        return reporting.save(lambda: reporting.scan_page(self), self.directory, path)
+
+    def _repr_html_(self) -> str:
+        return reporting.scan_in_notebook(self)
 
     def __repr__(self) -> str:
         rows = [(*self.parameters[0], *self._names, "verdict")]

@@ -1,1 +1,1 @@
-"""What people read: the progress of a run, and its result."""
+"""What people read: the progress of a run, its result, its figures and its report."""

@@ -1,17 +1,17 @@
-"""Figures."""
+"""The figure of a scan."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from argand.analysis.estimates import Estimate
+from argand.report import style
 
 
-@matplotlib.rc_context({"text.parse_math": False})
+@style.styled
 def against_parameter(
     name: str, parameters: Sequence[Mapping[str, Any]], estimates: Sequence[Estimate], failed: Sequence[bool]
 ) -> Figure:
@@ -33,9 +33,9 @@ def against_parameter(
             panel.errorbar(
                 x[sound], values[sound, part], errors[sound, part], fmt="o-", ms=4, lw=1, capsize=2, label=curve
             )
-        for chosen, style, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
+        for chosen, marker, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
             if chosen.any():
-                panel.plot(x[chosen], values[chosen, part], style, label=meaning)
+                panel.plot(x[chosen], values[chosen, part], marker, label=meaning)
         panel.set_ylabel(f"{label} {name}")
         panel.grid(alpha=0.3)
     panels[1].set_xlabel(along)

@@ -20,10 +20,14 @@ def _short(value: Any) -> str:
     return text if len(text) <= _WIDTH else text[: _WIDTH - 2] + " …"
 
 
+def model_keys(model: Mapping[str, Any]) -> list[str]:
+    keys = [*model.items(), *model.get("parameters", {}).items()]
+    return [f"{name} = {_short(value)}" for name, value in keys if name not in ("kind", "parameters")]
+
+
 def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
     """`run` is the result's JSON document."""
-    keys = [*run["model"].items(), *run["model"].get("parameters", {}).items()]
-    shown = (f"{name} = {_short(value)}" for name, value in keys if name not in ("kind", "parameters"))
+    shown = model_keys(run["model"])
     model = textwrap.fill(", ".join(shown), _WIDTH, subsequent_indent="    ", max_lines=4, placeholder=" …")
     rows = [
         (

@@ -1,0 +1,82 @@
+"""What the figures of a report share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+P = ParamSpec("P")
+INK, BLUE, ORANGE, RED, GREEN, GREY, PALE = "#1f2933", "#2166ac", "#d9770b", "#c0262d", "#1a7f4b", "#8a94a0", "#eceff3"
+PARTS = ("Re", "Im")
+_WIDTH, _LONGEST_NAME, _LARGEST = 9.0, 40, 1e60
+_STYLE: Any = {
+    "text.parse_math": False,  # users' text stays text
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 5),
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4.5,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+}
+
+
+def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    @wraps(draw)
+    def drawn(*arguments: P.args, **keys: P.kwargs) -> Figure:
+        with matplotlib.rc_context(_STYLE), np.errstate(all="ignore"):
+            return draw(*arguments, **keys)
+
+    return drawn
+
+
+def panels(rows: int, columns: int, height: float, **keys: Any) -> tuple[Figure, np.ndarray]:
+    """`height` is of one row, in inches."""
+    figure = Figure(figsize=(_WIDTH, 0.7 + rows * height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **keys)
+
+
+def legend(figure: Figure) -> None:
+    """One above all the panels. It never holds a user's name, which Matplotlib might take to be hidden."""
+    found = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        found |= dict(zip(labels, handles, strict=True))
+    if found:
+        figure.legend(found.values(), found.keys(), loc="outside upper left", ncols=min(len(found), 5))
+
+
+def title(panel: Axes, name: str, before: str = "", after: str = "") -> None:
+    panel.set_title(
+        f"{before} {name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'} {after}".strip()
+    )
+
+
+def drawable(values: Any) -> np.ndarray:
+    """With gaps for what has overflowed, or would on an axis."""
+    values = np.asarray(values, float)
+    return np.where(abs(values) < _LARGEST, values, np.nan)
+
+
+def plain_ticks(axis: Axis) -> None:
+    """For a logarithmic axis, whose usual labels are mathematics. Its limits must be set."""
+    low, high = axis.get_view_interval()
+    if high / low < 300:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 4, 5, 7)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
