@@ -72,5 +72,5 @@ def _curve(panel: Axes, curve: Curve) -> None:
         bottom, top = panel.get_ylim()  # the noisy end must not flatten the rest
         panel.set_ylim(max(bottom, low - span), min(top, high + span))
     labels = [f"{cutoff:.3g}" if 0.1 <= cutoff < 1000 else f"{cutoff:.2g}" for cutoff in curve.cutoffs]
-    panel.set_xticks(places, [*labels, "none"], fontsize=8, rotation=40 * (max(map(len, labels)) > 5))
+    panel.set_xticks(places, [*labels, "none"], fontsize=8, rotation=45 * (max(map(len, labels)) > 4))
     panel.set_xlabel("cut-off Y on the norm")

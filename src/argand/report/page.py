@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
-import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -18,8 +16,6 @@ if TYPE_CHECKING:
     from jinja2 import Environment
     from matplotlib.figure import Figure
 
-_DPI = 160
-
 
 def render(template: str, **content: Any) -> str:
     return _templates().get_template(f"{template}.html").render(content)
@@ -27,10 +23,9 @@ def render(template: str, **content: Any) -> str:
 
 def embedded(figure: Figure) -> str:
     """As a data URI."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support|constrained_layout")
-        figure.savefig(image := io.BytesIO(), format="png", dpi=_DPI, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    from argand.report.style import png
+
+    return f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}"
 
 
 @cache

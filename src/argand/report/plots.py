@@ -24,8 +24,8 @@ def against_parameter(
     curve_of = np.array([", ".join(f"{key} = {point[key]}" for key in others) for point in parameters])
     broken, unsure = np.array(failed), np.isnan(errors[:, 0])
 
-    figure = Figure(figsize=(6.4, 5.2), layout="constrained")
-    panels = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    figure = style.Plot(figsize=(6.4, 5.2), layout="constrained")
+    panels = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     for part, (panel, label) in enumerate(zip(panels, ("Re", "Im"), strict=True)):
         for curve in dict.fromkeys(curve_of):
             sound = np.flatnonzero((curve_of == curve) & ~broken & ~unsure)
@@ -39,6 +39,5 @@ def against_parameter(
         panel.set_ylabel(f"{label} {name}")
         panel.grid(alpha=0.3)
     panels[1].set_xlabel(along)
-    if others or broken.any() or unsure.any():
-        panels[0].legend()
+    style.legend(figure, columns=2)
     return figure
