@@ -1,17 +1,17 @@
-"""Figures."""
+"""The figure of a scan."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from argand.analysis.estimates import Estimate
+from argand.report import style
 
 
-@matplotlib.rc_context({"text.parse_math": False})
+@style.styled
 def against_parameter(
     name: str, parameters: Sequence[Mapping[str, Any]], estimates: Sequence[Estimate], failed: Sequence[bool]
 ) -> Figure:
@@ -24,8 +24,8 @@ def against_parameter(
     curve_of = np.array([", ".join(f"{key} = {point[key]}" for key in others) for point in parameters])
     broken, unsure = np.array(failed), np.isnan(errors[:, 0])
 
-    figure = Figure(figsize=(6.4, 5.2), layout="constrained")
-    panels = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    figure = style.Plot(figsize=(6.4, 5.2), layout="constrained")
+    panels = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     for part, (panel, label) in enumerate(zip(panels, ("Re", "Im"), strict=True)):
         for curve in dict.fromkeys(curve_of):
             sound = np.flatnonzero((curve_of == curve) & ~broken & ~unsure)
@@ -33,12 +33,11 @@ def against_parameter(
             panel.errorbar(
                 x[sound], values[sound, part], errors[sound, part], fmt="o-", ms=4, lw=1, capsize=2, label=curve
             )
-        for chosen, style, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
+        for chosen, marker, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
             if chosen.any():
-                panel.plot(x[chosen], values[chosen, part], style, label=meaning)
+                panel.plot(x[chosen], values[chosen, part], marker, label=meaning)
         panel.set_ylabel(f"{label} {name}")
         panel.grid(alpha=0.3)
     panels[1].set_xlabel(along)
-    if others or broken.any() or unsure.any():
-        panels[0].legend()
+    style.legend(figure, columns=2)
     return figure
