@@ -28,6 +28,7 @@ benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/formulas.py
+	$(BIN)/python benchmarks/checks.py
 	$(BIN)/mpiexec -bind-to core -n 2 $(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/scaling.py
 

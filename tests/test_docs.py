@@ -39,5 +39,8 @@ def test_every_key_is_in_the_reference():
 def test_links_lead_somewhere():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+            content = (page.parent / (path or page.name)).read_bytes()
+            headings = re.findall(r"^#+ (.*)", content.decode(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [
+                heading.lower().replace(" ", "-").replace("'", "") for heading in headings
+            ], (page, anchor)

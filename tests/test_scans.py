@@ -98,7 +98,7 @@ def test_points_start_from_the_last_neighbour_that_did_not_run_away(command):
     found = command.json(
         "scan", "run.toml", "--over", "cooling.sweeps=1,0,2", "--from-neighbour", "--out", "scan", *changes
     )
-    assert [point["verdict"] for point in found["points"]] == ["inconclusive", "failed", "inconclusive"]
+    assert [point["verdict"] for point in found["points"]] == ["passed", "failed", "passed"]
     assert (links("scan/sweeps=2/checkpoint.previous.h5") == links("scan/sweeps=1/checkpoint.h5")).all()
     assert found["finished"]
 
@@ -148,7 +148,7 @@ def test_values_as_typed():
 
 
 def test_a_scan_holds_no_histories_but_can_read_them():
-    found = argand.scan(CHAIN, {"mu": [0.5, 1]}, time=20)
+    found = argand.scan(CHAIN, {"mu": [0.5, 1]}, time=20, step_check=False)
     assert len(pickle.dumps(found)) < 20_000
     assert found.points[1].histories["trace1"][found.points[1].kept].mean() == pytest.approx(
         found.points[1]["trace1"].value

@@ -38,6 +38,7 @@ def outcomes(result):
         (POLE, {"beta": 1.6}, {"drift tail": "failed"}),
         (POLE, {"p": 0.5, "n": 1, "beta": 1}, {"poles": "failed"}),
         (WELLS, {}, {"replicas": "failed"}),
+        (replace(WELLS, action="7*(z^2 - 1)^2 + z/9"), {"time": 300}, {"replicas": "failed"}),
         (WELLS, {"start": 1}, {"replicas": "inconclusive"}),
         (QUARTIC, {"sigma": 0, "kernel": -1}, {"kernel": "failed"}),
         (QUARTIC, {"kernel": "1 + 0.1i*z^2"}, {"kernel": "inconclusive"}),

@@ -10,6 +10,7 @@ import numpy as np
 from argand.analysis.estimates import Estimate
 
 _LEFT_OF_SHIFT, _LEFT_OF_CHANGE = 1 / 3, 1 / 3  # the bias that remains, over the last correction that was made
+_ROUNDING = 1e-12
 _NOTICED = 3.0  # standard deviations
 
 
@@ -51,6 +52,7 @@ class Extrapolation:
     def bias(self) -> np.ndarray:
         """What may remain. The correction counts only as far as it stands out of its noise."""
         size, noise = self.correction
+        noise = np.maximum(noise, _ROUNDING * abs(self.values).max())
         return np.sqrt(np.maximum(size**2 - noise**2, 0)) * (
             _LEFT_OF_SHIFT if len(self.values) == 2 else _LEFT_OF_CHANGE
         )
@@ -60,7 +62,7 @@ class Extrapolation:
         """If not, the order cannot be relied on, and a finer step must show what remains."""
         size, noise = self.correction
         allowed = self.best[1] * (1 if len(self.values) == 2 else 3)
-        return bool((abs(size) <= np.maximum(allowed, _NOTICED * noise) + 1e-12 * abs(self.values).max()).all())
+        return bool((abs(size) <= np.maximum(allowed, _NOTICED * noise) + _ROUNDING * abs(self.values).max()).all())
 
 
 def extrapolated(estimates: Sequence[Estimate], order: int) -> Estimate:

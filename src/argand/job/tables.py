@@ -58,7 +58,7 @@ class Langevin(Keys):
     thermalise: float | None = key(not_negative, None)
     replicas: int | None = key(whole(1, MOST_REPLICAS), None)
     seed: int | None = key(whole(0, 2**63 - 1), None)
-    step: float | None = key(real(1e-12), None)
+    step: float | None = key(real(1e-30), None)
     scheme: str = key(choice(*SCHEMES), "second-order")
     adaptive: bool = key(truth, True)
     drift_threshold: float | None = key(positive, None)

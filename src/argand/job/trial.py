@@ -18,7 +18,7 @@ from argand.dynamics.schemes import SCHEMES
 from argand.job.levels import MOST_LEVELS, Level
 from argand.models.observables import image
 
-_MOST_EXAMINED, _FEWEST_STARTS = 48, 16
+_MOST_EXAMINED = 48
 _LOWER_LIMIT, _HEADROOM = 3, 4
 
 
@@ -101,7 +101,7 @@ class Trial:
     def _checks(self) -> Iterator[Check]:
         process = self.settings.process
         survey = next((level.survey for level in self.begun if level.survey.failed), self.levels[0].survey)
-        yield lives.runaway(survey, process.measure_every)
+        yield lives.runaway(survey, [level.survey for level in self.begun], process.measure_every)
         yield lives.retirement(survey, self.judged, process.measure_every)
         if survey.failed:
             return
@@ -123,9 +123,10 @@ class Trial:
             self.evidence[-1],
             list(self.judged),
         )
-        apart = process.replicas >= _FEWEST_STARTS or self.model.size > 1024
+        apart = process.replicas >= mixing.FEWEST_STARTS or self.model.size > 1024
         apart &= not process.starts_from_file and (process.spread > 0 or process.start == "hot")
-        yield mixing.replicas(evidence, self.judged, None if is_lattice(self.model) else apart)
+        time = survey.kept * process.measure_every / process.replicas
+        yield mixing.replicas(evidence, self.judged, time, None if is_lattice(self.model) else apart)
         yield mixing.halves(evidence, names)
         yield mixing.variance(evidence, names)
         if survey.retirements and (lower := process.limit / _LOWER_LIMIT) > _HEADROOM * (survey.mean_norm or math.inf):

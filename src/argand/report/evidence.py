@@ -34,13 +34,13 @@ def tail(found: Tail) -> Figure:
 
 
 def _fits(panel: Axes, found: Tail) -> None:
-    end, blocks = panel.get_xlim()[1], len(found.drifts)
+    end, blocks = found.drifts[-found.beyond - 1], len(found.drifts)
     shares = np.geomspace(found.count, 0.1, 200) / blocks
     folds = np.log(shares[0] / shares)
     exponential, power = found.threshold + found.scale * folds, found.threshold * np.exp(folds / found.power)
     panel.plot(drawable(exponential), shares, color=GREEN, label="exponential")
     panel.plot(drawable(power), shares, "--", color=RED, label=f"power {found.power:.3g}")
-    panel.axvspan(min(found.threshold, end), end, color=PALE, lw=0, zorder=0, label="fitted")
+    panel.axvspan(found.threshold, end, color=PALE, lw=0, zorder=0, label="fitted")
 
 
 @style.styled

@@ -14,8 +14,9 @@ _LONG_LIFE = 20  # autocorrelation times
 _HEADROOM = 4  # of the limit over the mean norm
 
 
-def runaway(survey: Survey, interval: float) -> Check:
-    extremes = f"The norm reached {survey.largest_norm:.2g} and the drift {survey.largest_drift:.3g}."
+def runaway(survey: Survey, levels: Sequence[Survey], interval: float) -> Check:
+    norm, drift = max(one.largest_norm for one in levels), max(one.largest_drift for one in levels)
+    extremes = f"From the start on, the norm reached {norm:.2g} and the drift {drift:.3g}."
     end = survey.sample.history.shape[0] * interval
     if not survey.lost:
         return Check("runaway", "passed", f"No replica ran away. {extremes}")

@@ -1,6 +1,5 @@
 """Ergodicity and stationarity: every replica, and every stretch of time, must show the same."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,8 +10,8 @@ from argand.analysis.evidence import Cells, Evidence, mean_of
 from argand.analysis.verdict import Check, named
 
 _UNLIKELY = 2e-4  # for all the observables together
-_SLOW, _FROZEN = 1.5, 12.0  # the variance among replicas, over what their own halves account for
-_DOMINANT = 0.25
+_SLOW, _FROZEN = 2.0, 12.0  # the variance among replicas, over what their own halves account for
+_DOMINANT, _MIXED, FEWEST_STARTS = 0.5, 15, 16
 
 
 def _parts(cells: Cells, name: str) -> list[np.ndarray]:
@@ -25,39 +24,45 @@ def _halves(values: np.ndarray) -> np.ndarray:
     return values.reshape(len(values), 2, -1).sum(axis=2)
 
 
-def _disagreement(cells: Cells, name: str) -> tuple[float, float]:
-    """An analysis of variance: the ratio F, and the chance of it."""
+def _disagreement(cells: Cells, name: str) -> tuple[float, float, float]:
+    """An analysis of variance: the ratio F, the chance of it, and the ratio for a replica of the usual kind.
+
+    The last is large even if a few replicas have crossed a barrier.
+    """
     counts = _halves(cells.counts)
-    both, found = counts.min(axis=1) > 0, [(0.0, 1.0)]
+    both, found = counts.min(axis=1) > 0, [(0.0, 1.0, 0.0)]
     for part in _parts(cells, name) if both.sum() > 1 else ():
         sums, sizes = _halves(part)[both], counts[both]
         means = sums.sum(axis=1) / sizes.sum(axis=1)
-        among = (sizes.sum(axis=1) * (means - sums.sum() / sizes.sum()) ** 2).sum() / (len(means) - 1)
-        ratio = among / max((sizes * (sums / sizes - means[:, None]) ** 2).sum() / len(means), 1e-300)
-        found.append((float(ratio), float(fdtrc(len(means) - 1, len(means), ratio))))
+        among = sizes.sum(axis=1) * (means - sums.sum() / sizes.sum()) ** 2
+        within = (sizes * (sums / sizes - means[:, None]) ** 2).sum(axis=1) + 1e-300
+        ratio = among.sum() / (len(means) - 1) / within.mean()
+        usual = np.median(among) / np.median(within) if len(means) >= FEWEST_STARTS else 0.0
+        found.append((float(ratio), float(fdtrc(len(means) - 1, len(means), ratio)), float(usual)))
     return max(found)
 
 
-def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], started_apart: bool | None) -> Check:
-    """`started_apart` is None for a lattice, whose phase the user chooses by its start."""
+def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float, started_apart: bool | None) -> Check:
+    """`time` is that of each. `started_apart` is None for a lattice, whose phase the user chooses by its start."""
     name, cells = "replicas", evidence.cells
     found = {key: _disagreement(cells, key) for key in estimates if key in cells.names}
-    apart = {key: ratio for key, (ratio, chance) in found.items() if ratio > _SLOW and chance * len(found) < _UNLIKELY}
-    if apart and max(apart.values()) > _FROZEN:
-        detail = (
-            f"The replicas sit in different places: they scatter {math.sqrt(max(apart.values())):.2g} times as much "
-            f"as their own histories allow, in {named(apart)}. The result depends on where they started."
-        )
-        return Check(name, "failed", detail, "A barrier or a zero of the weight divides them. Change the variables.")
-    if slow := [*apart, *(key for key, estimate in estimates.items() if not estimate.replicas_agree)]:
+    apart = {key: ratio for key, (ratio, chance, _) in found.items() if chance * len(found) < _UNLIKELY}
+    if frozen := [key for key in found if apart.get(key, 0) > _FROZEN or found[key][2] > _FROZEN**2]:
+        detail = f"The replicas sit in different places, in {named(frozen)}. The result depends on where they started."
+        advice = "A barrier or a zero of the weight divides them. Run for far longer, or change the variables."
+        return Check(name, "failed", detail, advice)
+    advice = "Resume with a longer langevin.time."
+    if slow := [key for key, estimate in estimates.items() if apart.get(key, 0) > _SLOW or not estimate.replicas_agree]:
         detail = f"The replicas disagree on {named(slow)} by more than their histories allow."
-        return Check(name, "inconclusive", detail, "Resume with a longer langevin.time: they may mix slowly.")
+        return Check(name, "inconclusive", detail, advice)
+    if slow := [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * _MIXED > time]:
+        detail = f"Each replica has run for under {_MIXED} autocorrelation times of {named(slow)}."
+        return Check(name, "inconclusive", detail, advice)
     if started_apart is False:
         detail = "The replicas agree, but they did not start apart, so a region that they cannot reach would not show."
         return Check(name, "inconclusive", detail, "Leave langevin.start, spread and replicas to the program.")
-    return Check(
-        name, "passed", "No disagreement shows among the replicas" + ", which started apart" * bool(started_apart) + "."
-    )
+    which = ", which started apart" if started_apart else ""
+    return Check(name, "passed", f"No disagreement shows among the replicas{which}.")
 
 
 def halves(evidence: Evidence, names: Sequence[str]) -> Check:

@@ -19,7 +19,7 @@ from argand.analysis.verdict import Check
 
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
-_HEAVY, _LIGHT = 4.5, 5.5  # powers
+_HEAVY, _LIGHT = 4.5, 4.8  # powers
 _ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
     "errors. A longer run will not help. Change the variables, the kernel or the cooling, or move the parameters."
