@@ -21,6 +21,13 @@ QUARTIC_Z2 = 0.4281418768 - 0.1480098982j
 POLE = Formula(variables="z", weight="(z - p)^n*exp(-beta*z^2)", parameters={"p": 1j, "n": 2, "beta": 4.8})
 LINK = Formula(variables="z", angles="z", action="0.5i*cos(z)", observables={"up": "exp(i*z)"})
 WELLS = Formula(variables="z", action="12*(z^2 - 1)^2 + z/2")
+MASKED = Formula(
+    variables=["x", "z", "w"],
+    angles="x",
+    weight="(z + p)^2 * exp(-z^2/2 - i*b*cos(x) - 50*w^2)",
+    parameters={"p": 1j, "b": 1},
+    observables={"z": "z", "c": "cos(x)"},
+)
 QUICK = {"seed": 1, "replicas": 128, "progress": False}
 
 
@@ -39,6 +46,9 @@ def outcomes(result):
         (POLE, {"p": 0.5, "n": 1, "beta": 1}, {"poles": "failed"}),
         (WELLS, {}, {"replicas": "failed"}),
         (replace(WELLS, action="7*(z^2 - 1)^2 + z/9"), {"time": 300}, {"replicas": "failed"}),
+        (MASKED, {"time": 60, "b": 0.3, "p": 9j}, {"hidden tails": "failed"}),
+        (MASKED, {"time": 60, "b": 0, "p": 1.5j}, {"hidden tails": "failed"}),
+        (QUARTIC, {"step": 0.3}, {}),
         (WELLS, {"start": 1}, {"replicas": "inconclusive"}),
         (QUARTIC, {"sigma": 0, "kernel": -1}, {"kernel": "failed"}),
         (QUARTIC, {"kernel": "1 + 0.1i*z^2"}, {"kernel": "inconclusive"}),
@@ -203,6 +213,7 @@ def test_a_researchers_own_criterion_counts():
     result = argand.run(QUARTIC, criteria=[Virial()], **keys)
     assert (result.verdict, result.checks[-1].name) == ("passed", "virial")
     assert argand.report(result.directory).checks == result.checks
+    assert argand.resume(result.directory, criteria=[Virial()]).checks == result.checks
     assert outcomes(argand.resume(result.directory, time=120)) == {"virial": "inconclusive"}
     with pytest.raises(argand.InputError, match="watch and check"):
         argand.run(QUARTIC, criteria=[print])

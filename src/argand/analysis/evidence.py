@@ -43,6 +43,7 @@ class Evidence:
     cells: Cells
     cutoffs: np.ndarray  # of the norm, between its classes
     drifts: np.ndarray  # the largest in each block of time and each replica, sorted
+    largest: dict[str, np.ndarray]  # the same, of the size of each column that is watched
     dominance: dict[str, float]  # the share of an observable's variance that its one farthest value makes
     nearest: np.ndarray  # how near a zero of the weight each block came, sorted
     typical_distance: float
@@ -54,6 +55,7 @@ class Evidence:
         sample: Sample,
         means: dict[str, complex],
         others: Sequence[str],
+        watched: Sequence[str],
         memory: float,
         cutoffs: np.ndarray | None = None,
     ) -> Evidence:
@@ -66,6 +68,7 @@ class Evidence:
         sums = np.zeros((len(names), (len(cutoffs) + 1) * groups * stretches), complex)
         counts, squares = np.zeros(groups * stretches), np.zeros((len(means), 2))
         drifts, nearest = np.zeros((2, -(-length // width) * replicas))
+        largest = {name: np.zeros(len(drifts), np.float32) for name in watched}
         quadrants, distances = np.zeros(4 * _MOST_ZEROS), []
         for block in sample.blocks():
             row, replica = np.nonzero(block.kept)
@@ -86,6 +89,8 @@ class Evidence:
                     square = values.real**2 + values.imag**2
                     squares[k] = squares[k, 0] + square.sum(), max(squares[k, 1], square.max())
             np.maximum.at(drifts, place := number // width * replicas + replica, column("largest_drift"))
+            for name, sizes in largest.items():
+                np.maximum.at(sizes, place, abs(column(name)))
             if "quadrants" in (rows.dtype.names or ()):
                 np.maximum.at(nearest, place, 1 / np.maximum(distance := column("nearest zero").astype(float), 1e-30))
                 distances.append(np.median(distance))
@@ -95,6 +100,7 @@ class Evidence:
             Cells(names, sums.reshape(len(names), -1, groups, stretches), counts.reshape(groups, stretches)),
             cutoffs,
             np.sort(drifts[drifts > 0]),
+            {name: np.sort(sizes[sizes > 0]) for name, sizes in largest.items()},
             {name: float(most / total) if total else 0.0 for name, (total, most) in zip(means, squares, strict=True)},
             np.sort(1 / nearest[nearest > 0]),
             float(np.median(distances)) if distances else math.inf,

@@ -66,7 +66,9 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
         raise InputError(f"the drift is too steep for a step of {pilot.SMALLEST_STEP:g}: rescale the variables")
     return {
         "step": size,
-        "measure_every": interval(size, max(_LONGEST_INTERVAL, _FEWEST_STEPS * size) if lattice else 0.6 * found.memory),
+        "measure_every": interval(
+            size, max(_LONGEST_INTERVAL, _FEWEST_STEPS * size) if lattice else 0.6 * found.memory
+        ),
         "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
         "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.start == "hot" else 0.0,

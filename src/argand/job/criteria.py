@@ -26,11 +26,14 @@ def admit(criteria: Sequence[Criterion]) -> None:
 
 
 def save(path: Path, criteria: Sequence[Criterion], rows: int) -> None:
+    """An earlier failure stands, since these have seen only the rows after it."""
     checks = [criterion.check() for criterion in criteria]
     if not all(isinstance(check, Check) and check.outcome in OUTCOMES for check in checks):
         raise InputError(
             f"criteria: check() must return an argand.Check, whose outcome is one of {', '.join(OUTCOMES)}"
         )
+    failed = {check.name: check for check in load(path, rows) if check.outcome == "failed"}
+    checks = list(({check.name: check for check in [*load(path, rows), *checks]} | failed).values())
     directory.write_text(
         path / directory.CRITERIA, json.dumps({"rows": rows, "checks": list(map(asdict, checks))}, default=str)
     )

@@ -74,12 +74,13 @@ class Job:
     def _go_on(self, path: Path, settings: Settings) -> Result:
         """Adds a level while the step's bias is in doubt, and time while the errors are too large."""
         self.stop.minutes, count = settings.langevin.minutes, levels.count_in(path, settings)
+        seen = checkpoint.reached(path) or 0
         with watching(path, settings.process.measure_every, settings.model.observed, self.progress) as watch:
             while True:
                 found, trouble = self._in_turns(path, settings, count, watch)
                 settings = found[0].settings
-                if self.criteria:
-                    criteria.save(path, self.criteria, found[0].history.shape[0])
+                if self.criteria and found[0].history.shape[0] > seen:
+                    criteria.save(path, self.criteria, seen := found[0].history.shape[0])
                 result = Result(path, found, trouble)
                 if (
                     result.finished

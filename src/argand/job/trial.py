@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from argand.analysis.checks import boundary, lives, mixing, poles, tail
+from argand.analysis.checks import boundary, hidden, lives, mixing, poles, tail
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
@@ -16,9 +16,10 @@ from argand.dynamics import cycles
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.schemes import SCHEMES
 from argand.job.levels import MOST_LEVELS, Level
+from argand.models import FlatModel
 from argand.models.observables import image
 
-_MOST_EXAMINED = 48
+_MOST_EXAMINED, _FEWEST_ROWS = 48, 8
 _LOWER_LIMIT, _HEADROOM = 3, 4
 
 
@@ -52,16 +53,27 @@ class Trial:
         names = list(self.judged)[:: -(-len(self.judged) // _MOST_EXAMINED)]
         columns = self.settings.process.row.names or ()
         images = [column for name in names for power in (1, 2) if (column := image(name, power)) in columns]
+        watched = [image(name, 1) for name in names if image(name, 1) in columns and self._can_hide]
         memory = 2 * max(found.tau_int or 0 for found in self.judged.values()) / self.settings.process.measure_every
         found: list[Evidence] = []
         for level in self.levels[:-3:-1]:
             means = {name: level.observables[name].value or 0j for name in names}
-            found.insert(0, Evidence.of(level.sample, means, images, memory, found[0].cutoffs if found else None))
+            found.insert(
+                0,
+                Evidence.of(
+                    level.sample, means, images, [] if found else watched, memory, found[0].cutoffs if found else None
+                ),
+            )
         return found
 
     @cached_property
     def tail(self) -> tail.Tail:
         return tail.Tail(self.evidence[-1].drifts, self._sites)
+
+    @property
+    def _can_hide(self) -> bool:
+        """Whether its variables may be of very different stiffness."""
+        return isinstance(self.model, FlatModel) and self.model.size > 1 and self.model.rotations is not None
 
     @property
     def _sites(self) -> int:
@@ -109,8 +121,10 @@ class Trial:
             yield lives.thermalisation([level.survey for level in self.levels[-2:]], self.judged, process.measure_every)
         yield lives.length(survey, self.judged)
         yield self._step_bias()
-        if survey.kept:
+        if survey.kept >= _FEWEST_ROWS * process.replicas:
             yield from self._correctness()
+        else:
+            yield _TOO_SHORT
         if process.kernel != 1:
             yield _CYCLES[cycles.kept(process)]
         if process.stabilisation and not process.unitary:
@@ -138,8 +152,10 @@ class Trial:
         if not process.probes:
             yield _NOT_PROBED
             return
-        yield from boundary.checks(self.curves(), self.corrected, extrapolated=len(self.levels) > 1)
+        yield from boundary.checks(self.curves(), self.corrected, len(self.levels) > 1 and not self.unsettled)
         yield poles.check(evidence, self._sites)
+        if self._can_hide:
+            yield hidden.check(evidence, self._sites)
 
     def _step_bias(self) -> Check:
         name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in self.levels)
@@ -191,6 +207,9 @@ _STABILISED = Check(
     "inconclusive",
     "Dynamical stabilisation changes the process, and its bias is not in the errors.",
     "Scan over cooling.stabilisation, and extrapolate.",
+)
+_TOO_SHORT = Check(
+    "drift tail", "inconclusive", "Too little counts yet to test the process.", "Resume with a longer langevin.time."
 )
 _NOT_PROBED = Check(
     "boundary terms",

@@ -97,7 +97,12 @@ def _at_infinity(curves: Mapping[str, Curve], corrections: Mapping[str, Estimate
     if corrections:
         detail += f" Corrected for it, and not to be quoted: {named(f'{k} = {v}' for k, v in corrections.items())}."
     if not extrapolated:
-        return Check(name, "inconclusive", f"{detail} It may be the step's bias.", "Set langevin.step_check = true.")
+        return Check(
+            name,
+            "inconclusive",
+            f"{detail} It may be the step's bias.",
+            "It takes finer steps, from langevin.step_check.",
+        )
     advice = "The process has converged to a wrong answer. Change the variables, the kernel or the parameters."
     return Check(name, "failed", detail, advice)
 

@@ -60,7 +60,7 @@ def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float,
         return Check(name, "inconclusive", detail, advice)
     if started_apart is False:
         detail = "The replicas agree, but they did not start apart, so a region that they cannot reach would not show."
-        return Check(name, "inconclusive", detail, "Leave langevin.start, spread and replicas to the program.")
+        return Check(name, "inconclusive", detail, "Compare with a run of many replicas from a hot start.")
     which = ", which started apart" if started_apart else ""
     return Check(name, "passed", f"No disagreement shows among the replicas{which}.")
 

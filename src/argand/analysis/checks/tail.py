@@ -20,7 +20,7 @@ from argand.analysis.verdict import Check
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
 _HEAVY, _LIGHT = 4.5, 4.8  # powers
-_ADVICE = (
+ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
     "errors. A longer run will not help. Change the variables, the kernel or the cooling, or move the parameters."
 )
@@ -28,7 +28,7 @@ _ADVICE = (
 
 def harmless(blocks: int, sites: int) -> int:
     """How many excursions are too few to matter. On a lattice, each spoils only one site."""
-    return max(1, round(min(_RANKS[0] * math.sqrt(blocks * sites), blocks / 20)))
+    return max(1, round(min(_RANKS[0] * math.sqrt(blocks * sites), blocks / 7)))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def check(tail: Tail) -> Check:
         f"with the power {power:.3g} ± {power * error:.2g}."
     )
     if power * (1 + 2 * error) < _HEAVY:
-        return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", _ADVICE)
+        return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", ADVICE)
     if power * (1 - error) < _LIGHT:
         return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
     detail += " That is as steep as an exponential."
