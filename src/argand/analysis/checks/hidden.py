@@ -13,7 +13,7 @@ _OF_IMAGES, _OF_ZEROS = (1.5, 1.65), (3.6, 4.0)  # powers: under the first it is
 
 def check(evidence: Evidence, sites: int) -> Check:
     name = "hidden tails"
-    tails = {key: (Tail(largest, sites), _OF_IMAGES) for key, largest in evidence.largest.items()}
+    tails = {key: (Tail(largest), _OF_IMAGES) for key, largest in evidence.largest.items()}  # of means over the sites
     tails["the inverse distance to a zero"] = Tail(1 / evidence.nearest[::-1], sites), _OF_ZEROS
     tails = {key: (tail, powers) for key, (tail, powers) in tails.items() if tail.enough}
     heavy = [key for key, (tail, (low, _)) in tails.items() if tail.power * (1 + 2 * tail.error) < low]
