@@ -224,7 +224,7 @@ def test_a_real_action_is_ordinary_langevin():
 
 def test_the_oscillator_on_its_contour():
     tables = runfile.parse(examples.text("oscillator"), "")
-    values, errors = argand.run(tables, seed=1, time=50).array("two_point")
+    values, errors = argand.run(tables, seed=1, time=80).array("two_point")
     expected = exact.oscillator(Settings.read(tables).model.parameters["a"])
     assert errors.max() < 0.005 < abs(expected.imag).max() / 5
     assert (abs((values - expected).view(float)) < 4 * errors.ravel()).all()

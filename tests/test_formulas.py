@@ -139,7 +139,11 @@ def test_functions_in_lanes_are_numpys():
         model = Formula(variables="z", action="z^2", parameters={"p": 0.3 + 0.1j}, observables={k: k for k, _ in few})
         made = placed(model, z)
         made.observe()
-        sums = made.lattice.machine.fetch(made.lives.rows)[:, 0, 5:].swapaxes(1, 2).reshape(-1, 2 * len(few))
+        sums = (
+            made.lattice.machine.fetch(made.lives.rows)[:, 0, 5 : 5 + 2 * len(few)]
+            .swapaxes(1, 2)
+            .reshape(-1, 2 * len(few))
+        )
         for (text, function), found in zip(few, sums[: len(z)].copy().view(complex).T, strict=True):
             with np.errstate(all="ignore"):
                 expected = function(z)

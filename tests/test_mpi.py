@@ -44,7 +44,8 @@ def run_file(in_scratch):
 def assert_close(directory, expected, rounding=1e-10):
     found = argand.report(directory)
     for name in expected.histories:
-        np.testing.assert_allclose(found.histories[name], expected.histories[name], rtol=0, atol=rounding, err_msg=name)
+        digits = 1e-5 if name.startswith("L(") else rounding  # a second difference, in single precision
+        np.testing.assert_allclose(found.histories[name], expected.histories[name], rtol=0, atol=digits, err_msg=name)
     with h5py.File(Path(directory, "checkpoint.h5")) as ours, h5py.File(expected.directory / "checkpoint.h5") as theirs:
         np.testing.assert_allclose(ours["level0/links"][:], theirs["level0/links"][:], rtol=0, atol=rounding)
 

@@ -110,7 +110,8 @@ def test_kills_at_random_moments_lose_nothing_saved(command, undisturbed):
 def test_a_running_job_can_be_read_but_not_joined_and_stops_cleanly(command, undisturbed, how):
     job = command.start("run", "given.toml", "--out", "run", "--json", "--set", "langevin.time=1e4", "--threads", 1)
     wait_for("run/checkpoint.previous.h5", job)
-    assert len(argand.report("run").times) > 0
+    while not len(argand.report("run").times):
+        assert job.poll() is None
     with pytest.raises(InputError, match="another job"):
         argand.resume("run")
     job.send_signal(how)

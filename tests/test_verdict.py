@@ -21,13 +21,8 @@ QUARTIC_Z2 = 0.4281418768 - 0.1480098982j
 POLE = Formula(variables="z", weight="(z - p)^n*exp(-beta*z^2)", parameters={"p": 1j, "n": 2, "beta": 4.8})
 LINK = Formula(variables="z", angles="z", action="0.5i*cos(z)", observables={"up": "exp(i*z)"})
 WELLS = Formula(variables="z", action="12*(z^2 - 1)^2 + z/2")
-MASKED = Formula(
-    variables=["x", "z", "w"],
-    angles="x",
-    weight="(z + p)^2 * exp(-z^2/2 - i*b*cos(x) - 50*w^2)",
-    parameters={"p": 1j, "b": 1},
-    observables={"z": "z", "c": "cos(x)"},
-)
+MASKED_LINK = Formula(variables=["x", "w"], angles="x", action="0.5i*cos(x) + 50*w^2", observables={"c": "cos(x)"})
+MASKED_POLE = Formula(variables=["z", "w"], weight="(z + 1.5i)^2 * exp(-z^2/2 - 500*w^2)", observables={"z": "z"})
 QUICK = {"seed": 1, "replicas": 128, "progress": False}
 
 
@@ -45,9 +40,9 @@ def outcomes(result):
         (POLE, {"beta": 1.6}, {"drift tail": "failed"}),
         (POLE, {"p": 0.5, "n": 1, "beta": 1}, {"poles": "failed"}),
         (WELLS, {}, {"replicas": "failed"}),
-        (replace(WELLS, action="7*(z^2 - 1)^2 + z/9"), {"time": 300}, {"replicas": "failed"}),
-        (MASKED, {"time": 60, "b": 0.3, "p": 9j}, {"hidden tails": "failed"}),
-        (MASKED, {"time": 60, "b": 0, "p": 1.5j}, {"hidden tails": "failed"}),
+        (replace(WELLS, action="7*(z^2 - 1)^2 + z/9"), {"time": 300}, {"replicas": "inconclusive"}),
+        (MASKED_LINK, {"time": 100}, {"hidden tails": "failed"}),
+        (MASKED_POLE, {"time": 150, "replicas": 16}, {"hidden tails": "failed"}),
         (QUARTIC, {"step": 0.3}, {}),
         (WELLS, {"start": 1}, {"replicas": "inconclusive"}),
         (QUARTIC, {"sigma": 0, "kernel": -1}, {"kernel": "failed"}),

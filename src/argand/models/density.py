@@ -90,6 +90,8 @@ class Density(FlatModel):
             or len(self.formulas) > _FEW_OBSERVABLES
         ):
             return {}
+        if any(symbol.detail[1] != (0,) for symbol in symbols([self.density, *self.formulas.values()], "variable")):
+            return {}  # a field on one site, which is its own neighbour
         forces = {variable(k, (0,)): force for k, force in enumerate(self.forces)}
         terms = {
             name: f.operands[0]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import fdtrc, ndtri, stdtr
 
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Cells, Evidence, mean_of
@@ -29,6 +28,8 @@ def _disagreement(cells: Cells, name: str) -> tuple[float, float, float]:
 
     The last is large even if a few replicas have crossed a barrier.
     """
+    from scipy.special import fdtrc  # only when a run ends, since it is slow to import
+
     counts = _halves(cells.counts)
     both, found = counts.min(axis=1) > 0, [(0.0, 1.0, 0.0)]
     for part in _parts(cells, name) if both.sum() > 1 else ():
@@ -66,6 +67,8 @@ def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float,
 
 
 def halves(evidence: Evidence, names: Sequence[str]) -> Check:
+    from scipy.special import ndtri, stdtr
+
     cells, pulls = evidence.cells, {}
     for name in (name for name in names if name in cells.names):
         sums = cells.sums[cells.names.index(name)].sum(axis=0)
