@@ -155,7 +155,7 @@ class Trial:
         yield from boundary.checks(self.curves(), self.corrected, len(self.levels) > 1 and not self.unsettled)
         yield poles.check(evidence, self._sites)
         if self._can_hide:
-            yield hidden.check(evidence, self._sites)
+            yield hidden.check(evidence)
 
     def _step_bias(self) -> Check:
         name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in self.levels)

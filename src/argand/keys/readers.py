@@ -14,6 +14,7 @@ from argand.formulas.tokens import FormulaError, text_of
 
 T = TypeVar("T")
 _HUGE = 1e100  # beyond this, squares overflow
+_LARGEST_EXPONENT = 100
 
 
 def truth(value: Any) -> bool:
@@ -58,6 +59,12 @@ def complex_number(value: Any) -> complex:
         raise ValueError(f'is not a complex number such as "1+2i" or "1.5*exp(0.4i)": {error}') from None
     if not cmath.isfinite(number) or abs(number) >= _HUGE:
         raise ValueError(f"must be a finite number, under {_HUGE:g}")
+    return number
+
+
+def exponent(value: Any) -> complex:
+    if abs((number := complex_number(value)).real) > _LARGEST_EXPONENT:
+        raise ValueError(f"must lie between -{_LARGEST_EXPONENT} and {_LARGEST_EXPONENT}")
     return number
 
 

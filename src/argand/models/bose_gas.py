@@ -9,10 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from argand.errors import InputError
 from argand.formulas.graph import Node
 from argand.formulas.parser import Vocabulary
-from argand.keys.readers import complex_number, extents
+from argand.keys.readers import complex_number, exponent, extents
 from argand.keys.tables import Named, key
 from argand.models import observables as own
 from argand.models.density import Density
@@ -23,7 +22,6 @@ _ACTION = """
     - sum(exp(-mu*delta(nu, t))*phibar*phi[nu+1] + exp(mu*delta(nu, t))*phibar[nu+1]*phi, nu)
 """
 _OBSERVABLES = Named(phi2="phibar*phi", density="exp(mu)*phibar[t+1]*phi - exp(-mu)*phibar*phi[t+1]")
-_LARGEST_MU = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +34,7 @@ class BoseGas(Density):
     lattice: tuple[int, ...] = key(partial(extents, fewest=1))
     mass: complex = key(complex_number)
     lambda_: complex = key(complex_number)
-    mu: complex = key(complex_number)
-
-    def check(self) -> None:
-        if abs(self.mu.real) > _LARGEST_MU:
-            raise InputError(f"model.mu = {self.mu.real:g}: must lie between -{_LARGEST_MU} and {_LARGEST_MU}")
+    mu: complex = key(exponent)
 
     @cached_property
     def _field(self) -> Field:

@@ -9,16 +9,13 @@ import numpy as np
 from argand.compute.complex import Complex
 from argand.compute.matrix import Matrix, combination
 from argand.compute.plan import Plan
-from argand.errors import InputError
-from argand.keys.readers import MOST_SITES, complex_number, whole
+from argand.keys.readers import MOST_SITES, complex_number, exponent, whole
 from argand.keys.tables import key
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import lines
 from argand.models.gauge import Gauge, LinkModel
 from argand.models.protocol import Drift
-
-_LARGEST_MU = 100
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,7 @@ class Chain(LinkModel):
     links: int = key(whole(1, MOST_SITES))
     beta: complex = key(complex_number)
     kappa: complex = key(complex_number)
-    mu: complex = key(complex_number)
-
-    def check(self) -> None:
-        if abs(self.mu.real) > _LARGEST_MU:
-            raise InputError(f"model.mu = {self.mu.real:g}: must lie between -{_LARGEST_MU} and {_LARGEST_MU}")
+    mu: complex = key(exponent)
 
     @property
     def _traces(self) -> Traces:

@@ -115,7 +115,11 @@ class Code:
         @cache
         def power(base: Node, exponent: int) -> Complex:
             if abs(exponent) == 1:
-                return known[base] if exponent > 0 else elementary.reciprocal(known[base])
+                linear = all(x.operation == "variable" or not x.varies for x in _inputs(base))  # cannot overflow
+                inverse = (
+                    Complex.reciprocal if linear and base.operation in ("sum", "variable") else elementary.reciprocal
+                )
+                return known[base] if exponent > 0 else inverse(known[base])
             if exponent % 2:
                 return power(base, exponent - (one := 1 if exponent > 0 else -1)) * power(base, one)
             x, y = power(base, exponent // 2).parts()

@@ -1,11 +1,12 @@
 """Zeros of the weight, where the drift has a pole. The boundary term there vanishes in equilibrium, even where it has
 spoilt the result on the way (Seiler, section 2). So the process must be seen to keep away, and not to go round."""
 
-from argand.analysis.checks.tail import harmless
+from argand.analysis.checks.tail import Tail, harmless
 from argand.analysis.evidence import Evidence
 from argand.analysis.verdict import Check
 
 _NEAR, _NEAR_IF_ROUND = 0.05, 0.2  # of the typical distance
+_POWERS = 3.6, 4.0  # of the inverse distance's tail
 _ADVICE = "Move the zeros away from where the process goes: change the variables, the contour or the parameters."
 
 
@@ -21,6 +22,10 @@ def check(evidence: Evidence, sites: int) -> Check:
     )
     if round_ and near < _NEAR_IF_ROUND:
         return Check(name, "failed", f"{detail} The process goes round that zero, or lies on both sides.", _ADVICE)
+    tail = Tail(1 / evidence.nearest[::-1], sites)
+    if tail.enough and (outcome := tail.outcome(*_POWERS)) != "passed":
+        detail += f" The chance of a small value falls only as its power {tail.power:.2g}."
+        return Check(name, outcome, detail, _ADVICE)
     if near < _NEAR:
         return Check(name, "inconclusive", f"{detail} The process comes close to that zero.", _ADVICE)
     return Check(name, "passed", f"{detail} The process keeps away from the zeros.")

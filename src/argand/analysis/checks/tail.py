@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from argand.analysis.verdict import Check
+from argand.analysis.verdict import Check, Outcome
 
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
@@ -66,6 +66,12 @@ class Tail:
         """Relative, of the power."""
         return 1 / math.sqrt(self.count - self.beyond)
 
+    def outcome(self, heavy: float, light: float) -> Outcome:
+        """Whether the power is clearly under the first, or over the second."""
+        if self.power * (1 + 2 * self.error) < heavy:
+            return "failed"
+        return "inconclusive" if self.power * (1 - self.error) < light else "passed"
+
     @property
     def scale(self) -> float:
         """Of the exponential that fits the same drifts."""
@@ -84,9 +90,9 @@ def check(tail: Tail) -> Check:
         f"Between {tail.threshold:.3g} and {end:.3g}, the largest drifts of {len(tail.drifts)} blocks of time fall "
         f"with the power {power:.3g} ± {power * error:.2g}."
     )
-    if power * (1 + 2 * error) < _HEAVY:
+    if (outcome := tail.outcome(_HEAVY, _LIGHT)) == "failed":
         return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", ADVICE)
-    if power * (1 - error) < _LIGHT:
+    if outcome == "inconclusive":
         return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
     detail += " That is as steep as an exponential."
     if tail.drifts[-1] > end * (1000 * tail.beyond) ** (1 / _LIGHT):
