@@ -1,9 +1,8 @@
 """Scores a verdict on random models with known answers: python benchmarks/verdicts.py [--criterion module:function]
 
-The thresholds were set on the models 0 to 119 (--first 0). Those up to 239 were seen on the way, so the default
-is 240 to 359. A criterion is a
-function from an `argand.Result` to "passed", "failed" or "inconclusive". A run is *wrong* if a value is more than four
-errors off. A model is *unsound* if any of its runs is wrong or runs away, and *sound* if not.
+The thresholds were set on the models 0 to 119 (--first 0), and those up to 239 were seen on the way. So the default is
+240 to 359. A criterion is a function from an `argand.Result` to "passed", "failed" or "inconclusive". A run is *wrong*
+if a value is more than four errors off. A model is *unsound* if any of its runs is wrong or runs away.
 """
 
 import argparse

@@ -82,12 +82,8 @@ class Job:
                 if self.criteria and found[0].history.shape[0] > seen:
                     criteria.save(path, self.criteria, seen := found[0].history.shape[0])
                 result = Result(path, found, trouble)
-                if (
-                    result.finished
-                    or result.stopped_by
-                    or self.stop.due()
-                    or not all(level.finished for level in found)
-                ):
+                interrupted = self.stop.due() or not all(level.finished for level in found)
+                if result.finished or result.stopped_by or interrupted:
                     return result
                 if result.needs_finer_step:
                     count += 1
@@ -111,24 +107,15 @@ class Job:
                     found.append(before[level])
                     continue
                 ahead = found[0] if found else None
-                pause = partial(_has_had_its_turn, ahead, turn if count > 1 else math.inf)
+                pause = partial(_has_had_its_turn, ahead, done[0], turn if count > 1 else math.inf)
                 halted = bool(trouble) or any(one.survey.failed for one in found) or (bool(level) and self.stop.due())
                 one, fault = self._advance(path, settings, level, None if halted else pause, partial(watch_all, level))
                 found, trouble, done[level] = [*found, one], trouble or fault, one.history.shape[0]
                 settings = found[0].settings
-            if (
-                trouble
-                or self.stop.due()
-                or any(one.survey.failed for one in found)
-                or all(one.finished for one in found)
-            ):
+            over = all(one.finished for one in found) or any(one.survey.failed for one in found)
+            idle = [one.history.shape for one in before] == [one.history.shape for one in found]
+            if over or idle or trouble or self.stop.due():
                 return found, trouble
-            if (
-                before
-                and [one.history.shape for one in before] == [one.history.shape for one in found]
-                and self.stop.minutes
-            ):
-                return found, None  # the time that is left holds no measurement
 
     def _advance(
         self, path: Path, run: Settings, level: int, pause: Callable[[int], bool] | None, watch: Watch
@@ -156,10 +143,11 @@ class Job:
         )
 
 
-def _has_had_its_turn(ahead: Level | None, until: float, rows: int) -> bool:
+def _has_had_its_turn(ahead: Level | None, rows_before: int, until: float, rows: int) -> bool:
+    """A turn is at least one measurement long."""
     if ahead:
         return not ahead.finished and rows >= ahead.history.shape[0]
-    return time.monotonic() > until
+    return rows > rows_before and time.monotonic() > until
 
 
 def report(path: Path, keys: Mapping[str, Any]) -> Result:
