@@ -17,7 +17,7 @@ from conftest import wait_for
 
 import argand
 from argand import InputError
-from argand.storage import history
+from argand.storage import checkpoint, history
 
 RUN = """
 [model]
@@ -93,7 +93,9 @@ def test_kills_at_random_moments_lose_nothing_saved(command, undisturbed):
         wait_for("run/run.toml", job)
         assert "running in" in job.stderr.readline()
         if attempt:
-            wait_for("run/checkpoint.previous.h5", job)
+            while not checkpoint.reached(Path("run")):
+                assert job.poll() is None
+                time.sleep(0.005)
             time.sleep(rng.uniform(0, 0.6))
         job.kill()
         job.communicate()
