@@ -113,9 +113,7 @@ def _kind_of(model: Mapping[str, Any]) -> type[Model]:
 
 def of_model(model: Any) -> Tables:
     """Of one of argand's, or of a user's own class."""
-    table = (model if isinstance(model, Model) else Custom.of(model)).written()
-    observables = table.pop("observables", None)
-    return {"model": table} | ({"observables": observables} if observables else {})
+    return (model if isinstance(model, Model) else Custom.of(model)).tables()
 
 
 def with_keywords(tables: Tables, keywords: Mapping[str, Any]) -> Tables:

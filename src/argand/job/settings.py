@@ -73,9 +73,7 @@ class Settings:
         return replace(self, langevin=replace(self.langevin, **open_))
 
     def tables(self) -> dict[str, dict[str, Any]]:
-        tables = {field.name: getattr(self, field.name).written() for field in fields(self)}
-        observables = tables["model"].pop("observables", None)
-        return {"model": tables["model"]} | ({"observables": observables} if observables else {}) | tables
+        return self.model.tables() | {name: getattr(self, name).written() for name in OPTIONAL_TABLES}
 
     def flat(self) -> dict[str, Any]:
         """By table.key."""

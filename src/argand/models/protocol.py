@@ -244,3 +244,9 @@ class Model(Keys, ABC):
 
     def written(self) -> dict[str, Any]:
         return {"kind": self.kind, **{name: value for name, value in super().written().items() if value != {}}}
+
+    def tables(self) -> dict[str, dict[str, Any]]:
+        """As a run file has them, with the observables in a table of their own."""
+        keys = self.written()
+        observables = keys.pop("observables", None)
+        return {"model": keys} | ({"observables": observables} if observables else {})
