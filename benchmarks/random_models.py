@@ -110,7 +110,51 @@ def gauge(random):
     return {"model": {"kind": "yang-mills", "colours": 2, "lattice": [4, 4], "beta": turned(random, (0.5, 4), 0.8)}}
 
 
-FAMILIES = [quartic, sextic, gaussian, pole, determinant, link, wells, kernel, hidden, vector, chain, gauge]
+def masked(random):
+    """A stiff, harmless variable has a far larger drift than a soft one that may misbehave."""
+    tables = [quartic, pole, determinant, link][random.integers(4)](random)
+    exact = {name: e.value for name, e in argand.exact(tables).observables.items()}
+    model, stiff = tables["model"], f"{2 ** random.uniform(3, 6):.3g}*w^2"
+    form, term = ("action", f" + {stiff}") if "action" in model else ("weight", f" * exp(-{stiff})")
+    model |= {"variables": ["z", "w"], form: model[form] + term}
+    return tables | {"exact": exact, "langevin": {"replicas": 128}}
+
+
+def chains(random, kind, action, parameters, observables, points, weight):
+    """Many periodic chains along time, side by side on a lattice. A transfer matrix solves each."""
+    lattice = [int(random.choice([4, 16, 64])), 4]
+    transfer = weight(points[:, None], points[None, :])
+    density = np.diag(np.linalg.matrix_power(transfer, lattice[1]))
+    model = {"kind": "field", "lattice": lattice, kind: ["z"], "action": action, "parameters": parameters}
+    exact = {name: (density * f(points)).sum() / density.sum() for name, (_, f) in observables.items()}
+    return {"model": model, "observables": {name: text for name, (text, _) in observables.items()}, "exact": exact}
+
+
+def oscillators(random):
+    c, sigma = 2 ** random.uniform(-4, 0), turned(random, (1, 4), 1.9)
+    observables = {"z2": ("z^2", lambda z: z**2), "z4": ("z^4", lambda z: z**4)}
+
+    def weight(z, later):
+        return np.exp(-c * (z - later) ** 2 - sigma / 2 * z**2 - z**4 / 4)
+
+    action, points = f"c*(z - z[t+1])^2 + {QUARTIC}", np.linspace(-4.5, 4.5, 300)
+    return chains(random, "real", action, {"c": c, "sigma": sigma}, observables, points, weight)
+
+
+def rotors(random):
+    beta, h, mu, kappa = random.uniform(0.2, 2), random.uniform(1, 4), random.uniform(0, 1), 2 ** random.uniform(-4, 1)
+    observables = {"up": ("exp(i*z)", lambda z: np.exp(1j * z)), "down": ("exp(-i*z)", lambda z: np.exp(-1j * z))}
+
+    def weight(z, later):
+        return np.exp(beta * np.cos(z - later - 1j * mu) + h * np.cos(z)) * (1 + kappa * np.cos(z - 1j * mu)) ** 2
+
+    action = "-beta*cos(z - z[t+1] - i*mu) - h*cos(z) - 2*log(1 + kappa*cos(z - i*mu))"
+    parameters, points = {"beta": beta, "h": h, "mu": mu, "kappa": kappa}, np.arange(64) * np.pi / 32
+    return chains(random, "angles", action, parameters, observables, points, weight)
+
+
+FAMILIES = [quartic, sextic, gaussian, pole, determinant, link, wells, kernel, hidden, masked]
+FAMILIES += [vector, chain, gauge, oscillators, rotors]
 
 
 def model(number):

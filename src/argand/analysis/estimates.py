@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from argand.analysis.gamma import fluctuation
 from argand.analysis.sample import Binned
 
 _ROUNDING = 1e-13
+_PIECES = 128
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Estimate:
     replicas_agree: bool = True
     step_bias: tuple[float, float] | None = None  # what may remain of it
     extrapolated_error: tuple[float, float] | None = None
+    pieces: np.ndarray | None = field(default=None, repr=False, compare=False)  # its deviation in parts of the run
 
     @property
     def statistical(self) -> tuple[float, float] | None:
@@ -72,7 +74,17 @@ def _estimate(value: complex, deviations: np.ndarray, counts: np.ndarray) -> Est
         found.append(fluctuation(part(deviations) * (not vanishes), counts))
     real, imaginary = found
     error = None if real.error is None or imaginary.error is None else (real.error, imaginary.error)
-    return Estimate(complex(*parts), error, None, real.replicas_agree and imaginary.replicas_agree)
+    agree = real.replicas_agree and imaginary.replicas_agree
+    return Estimate(complex(*parts), error, None, agree, pieces=_pieces(deviations))
+
+
+def _pieces(deviations: np.ndarray) -> np.ndarray:
+    """Sums over groups of replicas and stretches of time. They show how runs on the same noise are correlated."""
+    replicas, bins = deviations.shape
+    groups = min(replicas, _PIECES)
+    by_group = np.add.reduceat(deviations, np.arange(groups) * replicas // groups)
+    stretches = _PIECES // groups
+    return np.add.reduceat(by_group, np.arange(stretches) * bins // stretches, axis=1).ravel()
 
 
 def means(binned: Binned, interval: float) -> list[Estimate]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.analysis.sample import Sample
+from argand.models.observables import CENSUS
 
 BEYOND = np.array([0.5, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4])  # the share of the norms above each cut-off
 _MOST_GROUPS, _FEWEST_CELLS, _MOST_BLOCKS, _MOST_NORMS = 1024, 64, 2**19, 2**19
@@ -48,6 +49,7 @@ class Evidence:
     nearest: np.ndarray  # how near a zero of the weight each block came, sorted
     typical_distance: float
     quadrants: np.ndarray  # [factor, quadrant]: how many rows saw it there
+    census: np.ndarray  # how many drifts were at least as large as each edge, if they were counted
 
     @classmethod
     def of(
@@ -69,7 +71,7 @@ class Evidence:
         counts, squares = np.zeros(groups * stretches), np.zeros((len(means), 2))
         drifts, nearest = np.zeros((2, -(-length // width) * replicas))
         largest = {name: np.zeros(len(drifts), np.float32) for name in watched}
-        quadrants, distances = np.zeros(4 * _MOST_ZEROS), []
+        quadrants, distances, census = np.zeros(4 * _MOST_ZEROS), [], []
         for block in sample.blocks():
             row, replica = np.nonzero(block.kept)
             if not len(row):
@@ -82,6 +84,8 @@ class Evidence:
             stretch = np.clip((number - sample.cut) * stretches // max(length - sample.cut, 1), 0, stretches - 1)
             cell = replica % groups * stretches + stretch
             counts += np.bincount(cell, minlength=len(counts))
+            if CENSUS in (rows.dtype.names or ()):
+                census.append(column(CENSUS).sum(axis=0, dtype=float))
             cell += np.searchsorted(cutoffs, column("norm")) * len(counts)
             for k, name in enumerate(names):
                 np.add.at(sums[k], cell, values := column(name).astype(complex) - means.get(name, 0))
@@ -105,6 +109,7 @@ class Evidence:
             np.sort(1 / nearest[nearest > 0]),
             float(np.median(distances)) if distances else math.inf,
             quadrants.reshape(-1, 4),
+            np.atleast_1d(np.sum(census, axis=0)),
         )
 
 

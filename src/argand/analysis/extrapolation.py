@@ -1,4 +1,4 @@
-"""To zero step, from independent runs whose steps halve."""
+"""To zero step, from runs whose steps halve, on independent noise or on the same."""
 
 from __future__ import annotations
 
@@ -24,19 +24,21 @@ class Extrapolation:
     """Of values[level, part], where the parts are the real and the imaginary one."""
 
     values: np.ndarray
-    errors: np.ndarray
+    covariance: np.ndarray  # [part, level, level]
     order: int
 
     @classmethod
-    def of(cls, estimates: Sequence[Estimate], order: int) -> Extrapolation | None:
+    def of(cls, estimates: Sequence[Estimate], order: int, coupled: bool = False) -> Extrapolation | None:
         if len(estimates) < 2 or any(estimate.error is None for estimate in estimates[-2:]):
             return None
         usable = estimates[-3:] if estimates[-3:][0].error else estimates[-2:]
         values = np.array([estimate.value for estimate in usable], complex)[:, None].view(float)
-        return cls(values, np.array([estimate.error for estimate in usable]), order)
+        errors = np.array([estimate.error for estimate in usable]).T
+        correlation = _correlation(usable) if coupled else np.eye(len(usable))
+        return cls(values, errors[:, :, None] * correlation * errors[:, None, :], order)
 
     def _combined(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return factors @ self.values, np.sqrt(factors**2 @ self.errors**2)
+        return factors @ self.values, np.sqrt(np.maximum(factors @ self.covariance @ factors, 0))
 
     @property
     def best(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,10 +67,17 @@ class Extrapolation:
         return bool((abs(size) <= np.maximum(allowed, _NOTICED * noise) + _ROUNDING * abs(self.values).max()).all())
 
 
-def extrapolated(estimates: Sequence[Estimate], order: int) -> Estimate:
+def _correlation(estimates: Sequence[Estimate]) -> np.ndarray:
+    pieces = np.array([estimate.pieces for estimate in estimates])
+    parts = np.stack([pieces.real, pieces.imag])
+    parts /= np.linalg.norm(parts, axis=-1, keepdims=True) + 1e-300
+    return parts @ parts.swapaxes(1, 2)
+
+
+def extrapolated(estimates: Sequence[Estimate], order: int, coupled: bool = False) -> Estimate:
     """With one level, as it is. With more, it has an error only if the finest two have one."""
     finest, agree = estimates[-1], all(estimate.replicas_agree for estimate in estimates[-2:])
-    if not (found := Extrapolation.of(estimates, order)):
+    if not (found := Extrapolation.of(estimates, order, coupled)):
         return finest if len(estimates) == 1 else replace(finest, error=None, replicas_agree=agree)
     (value, statistical), bias = found.best, found.bias
     pairs = [(float(x), float(y)) for x, y in (np.hypot(statistical, bias), bias, statistical)]

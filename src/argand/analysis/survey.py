@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.analysis.sample import History, Sample
-from argand.analysis.thermalisation import MARGIN, settling_times
+from argand.analysis.thermalisation import MARGIN, Starts, settling_times
 
 _FEWEST_RETIREMENTS = 4  # to tell how long a life is
 _LIFE_OVER_CUT = 3
@@ -34,9 +34,16 @@ class Survey:
 
     @classmethod
     def of(
-        cls, history: History, names: Sequence[str], cut: int | None, longest_cut: int, limit: float, cold: bool = True
+        cls,
+        history: History,
+        names: Sequence[str],
+        cut: int | None,
+        longest_cut: int,
+        limit: float,
+        starts: Starts = "alike",
     ) -> Survey:
-        """With no `cut` it is found, up to `longest_cut` and to a third of a life. `cold` is of the first lives."""
+        """With no `cut` it is found, up to `longest_cut` and to a third of a life."""
+        cold = starts != "first differ"
         whole, totals, largest = Sample(history, 0, limit), np.zeros(6), np.zeros(2)
         for block in whole.blocks():
             rows, from_cold = block.rows, block.replacement | cold
@@ -51,12 +58,15 @@ class Survey:
         retirements, ended, lived, lost, steps, sweeps = map(int, totals)
         life = lived / ended if ended >= max(_FEWEST_RETIREMENTS, history.shape[1]) else math.inf
 
-        times = settling_times(whole, names, apart=not cold)
+        times = settling_times(whole, names, starts)
         found = int(min(MARGIN * times.max(), longest_cut, life / _LIFE_OVER_CUT))
         if cut is None:
             sample, settling = Sample(history, found, limit), times.max(axis=0)
         else:
-            sample, settling = Sample(history, cut, limit, 0 if cold else found), times[0]
+            sample, settling = (
+                Sample(history, cut, limit, 0 if cold else found),
+                times.max(axis=0) if cold else times[0],
+            )
         kept, norm = 0, 0.0
         for block in sample.blocks():
             kept, norm = kept + int(block.kept.sum()), norm + float(block.rows["norm"][block.kept].sum())

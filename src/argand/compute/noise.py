@@ -24,6 +24,7 @@ class Stream(IntEnum):
     DYNAMICS = 0
     START = 1
     AREAS = 2
+    HALVINGS = 256  # and one more for each
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Noise:
     """The noise of one step of the replicas in the lanes."""
 
     seed: Value
-    stream: Stream
+    stream: Index
     replica: Value
     step: Value
 
@@ -47,7 +48,7 @@ class Noise:
         """Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
         sites, blocks = np.array(places, object).T
         when = (np.full(len(places), word) for word in (self.step, self.step >> 32 << 20 | self.replica))
-        words = np.stack(philox([blocks + (self.stream << 16), sites, *when], self.seed), axis=1)
+        words = np.stack(philox([blocks + np.array([uniform(self.stream) << 16]), sites, *when], self.seed), axis=1)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
         radius = _sqrt(-2 * log_of_positive(first, terms=8))  # to 1e-13
         return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])

@@ -71,7 +71,7 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
         ),
         "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
-        "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.start == "hot" else 0.0,
+        "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.scatters else 0.0,
     }
 
 
@@ -88,7 +88,9 @@ def limit(process: Process) -> float:
     trial = replace(
         process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True, probes=False
     )
-    ensemble = Ensemble(replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf))
+    ensemble = Ensemble(
+        replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf, stabilisation=0.0)
+    )
     ensemble.start()
     rows = ensemble.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]
     level = float(np.median(np.where(rows["age"] > 0, rows["norm"], math.inf)))

@@ -13,6 +13,7 @@ from argand.compute.arrays import Scope
 from argand.compute.fusion import fused
 from argand.compute.plan import Plan, While
 from argand.compute.simd import Simd
+from argand.dynamics.census import EDGES
 from argand.dynamics.control import Control
 from argand.dynamics.cooling import cool
 from argand.dynamics.flat_space import FlatSpace
@@ -26,7 +27,7 @@ from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import LinkModel
-from argand.models.observables import DIAGNOSTICS, image
+from argand.models.observables import CENSUS, DIAGNOSTICS, image
 
 _ROW_BUFFER = 2**22  # bytes
 _UNLIMITED = 2**32 - 1
@@ -51,9 +52,9 @@ class Ensemble:
         self.space = (GroupSpace if isinstance(model, LinkModel) else FlatSpace)(process, self.lattice)
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
-        self._entries = max(1, sum(model.sums.values()))
-        self._looks = 3 if process.probes else 1  # configurations that a measurement sums over
-        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * self._entries * self._looks)
+        looks = 3 if process.probes else 1  # configurations that a measurement sums over
+        self._entries = [max(1, sum(model.sums.values()))] * looks + [len(EDGES) // 2] * process.takes_census
+        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * sum(self._entries))
         self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
@@ -106,7 +107,10 @@ class Ensemble:
         for k, name in enumerate(DIAGNOSTICS):
             found[name] = columns[..., k]
         model = self.process.model
-        sums, *probed = np.split(np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex), self._looks, -1)
+        totals = np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex)
+        sums, *probed = np.split(totals, np.cumsum(self._entries[:-1], dtype=int), -1)
+        if self.process.takes_census:
+            found[CENSUS] = probed.pop().view(float)
         observables = model.observe(sums)
         if probed:
             with np.errstate(all="ignore"):
@@ -166,8 +170,8 @@ class Ensemble:
     @cached_property
     def lives(self) -> Lives:
         process, machine = self.process, self.lattice.machine
-        tallies = self.lattice.tally(Tally), tuple(self.lattice.tally(Tally, self._entries) for _ in range(self._looks))
-        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * self._entries * self._looks)
+        tallies = self.lattice.tally(Tally), tuple(self.lattice.tally(Tally, n) for n in self._entries)
+        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * sum(self._entries))
         sizes = process.measure_every, process.limit, process.runaway, float(process.counter_unit)
         return Lives(self.replicas, *sizes, *tallies, rows, machine.counter(), machine.counter(), machine.counter())
 

@@ -70,12 +70,13 @@ class FlatSpace(Space):
 
     @cached_property
     def _kicks(self) -> Kicks:
-        return Kicks.on(self.lattice, self.replicas, self.seed, self.noise_sizes, self.kick.components)
+        noise = self.seed, self.noise_sizes, self.process.halvings
+        return Kicks.on(self.lattice, self.replicas, *noise, self.kick.components)
 
     def with_noise(self, seed: np.int64, sign: int) -> Self:
         _ = self._kicks, self._kernel and self._plain
         other = super().with_noise(seed, sign)
-        other._kicks = replace(self._kicks, seed=seed, sizes=other.noise_sizes)
+        other._kicks = replace(self._kicks, seed=seed, sizes=other.noise_sizes, halvings=np.int64(0))
         return other
 
     def ready(self) -> Plan:
@@ -99,8 +100,8 @@ class FlatSpace(Space):
 
     def start(self, first: bool) -> Launch:
         centres, widths = starting_points(self.process, self.model)
-        tables = Table.of(centres, complex), Table.of(widths, float)
-        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, *tables)
+        tables, level = (Table.of(centres, complex), Table.of(widths, float)), self.process.start == "apart"
+        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, level, *tables)
 
     def measure_norm(self, norm: Tally) -> Launch:
         return self.lattice.launch(rotations.measure_norm, self.at(self.field), norm)
@@ -114,7 +115,7 @@ class FlatSpace(Space):
 def starting_points(process: Process, model: FlatModel) -> tuple[np.ndarray, np.ndarray]:
     """For each component, their centre and the width of their real scatter."""
     centres = np.broadcast_to(0 if isinstance(process.start, str) else process.start, model.site_shape)
-    return centres, np.where(np.multiply(model.periodic, process.start == "hot"), np.pi, process.spread)
+    return centres, np.where(np.multiply(model.periodic, process.scatters), np.pi, process.spread)
 
 
 def _move(
@@ -144,11 +145,16 @@ def _tidy(tile: Value, z: State, rounding: float) -> None:
             z.field[x, k] = Complex(re, where(magnitude(im) < rounding * magnitude(re), 0.0, im))
 
 
-def _start(tile: Value, z: State, replicas: Replicas, seed: np.int64, centres: Table, widths: Table) -> None:
-    """Some replicas scatter two, four and eight times as widely, to find regions that the others do not reach."""
+def _start(
+    tile: Value, z: State, replicas: Replicas, seed: np.int64, level: bool, centres: Table, widths: Table
+) -> None:
+    """Some replicas scatter two, four and eight times as widely, to find regions that the others do not reach.
+
+    A field that is `level` has one value on all sites, and so no walls or vortices that would take long to go.
+    """
     noise, kept = replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
     wider = ((noise.replica % 4 << 52) + ONE).bits()
     for x in z.grid.sites(tile):
         for k in loop(0, z.field.components):
-            [normal] = noise.normals(x.number, k, 1)
+            [normal] = noise.normals(x.number * int(not level), k, 1)
             z.field[x, k] = blend(kept, z[x, k], dot([normal * wider], [widths[k]], start=centres.complex(k)))

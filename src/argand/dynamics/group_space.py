@@ -7,7 +7,7 @@ import numpy as np
 from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp, unitarised
-from argand.compute.lanes import Value, blend, sqrt
+from argand.compute.lanes import Value, blend, sqrt, where
 from argand.compute.matrix import Matrix, combination
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
@@ -20,6 +20,8 @@ from argand.lattice.fields import Field
 from argand.lattice.tally import Tally
 from argand.models.gauge import Gauge
 from argand.models.protocol import Drift
+
+_WARMTH = 0.25
 
 
 class GroupSpace(Space):
@@ -40,7 +42,7 @@ class GroupSpace(Space):
         u, process = self.at(at), self.process
         if not process.stabilisation or u.group.unitary:
             return process.model.drift(self.lattice, u, drift)
-        stabilisation = self.lattice.launch(stabilise, u, drift, process.stabilisation)
+        stabilisation = self.lattice.launch(stabilise, u, drift, process.stabilisation, process.step)
         return [stabilisation, *process.model.drift(self.lattice, u, drift.after())]
 
     def move(self, stage: Stage, destination: Field) -> Launch:
@@ -50,9 +52,10 @@ class GroupSpace(Space):
         )
 
     def start(self, first: bool) -> Launch:
-        """A replacement always starts cold."""
-        hot = first and self.process.start == "hot"
-        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, hot)
+        """A replacement for a hot start or a file is cold."""
+        start = self.process.start
+        kind = start if start == "apart" or (first and start == "hot") else "cold"
+        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, kind)
 
     def measure_norm(self, norm: Tally) -> Launch:
         return self.lattice.launch(gauge_cooling.measure_norm, self.at(self.field), norm)
@@ -85,11 +88,14 @@ def _move(
             destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])
 
 
-def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, hot: bool) -> None:
+def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, kind: str) -> None:
+    """Apart, replicas range from cold to disordered. Links in time stay 1, which keeps the real centre sector."""
     n, noise, kept = u.group.n, replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
             link = Matrix.identity(n)
-            if hot:
-                link = unitarised(link.rebuilt([*noise.normals(x.number, mu, 2 * n * n)]))
+            if kind != "cold":
+                random = link.rebuilt([*noise.normals(x.number, mu, 2 * n * n)])
+                warmth = where((mu < max(u.grid.time, 1)), (noise.replica % 4).to_double() * (_WARMTH / n**0.5), 0.0)
+                link = unitarised(random if kind == "hot" else link + random * warmth)
             u.field[x, mu] = blend(kept, u[x, mu], link)

@@ -3,21 +3,26 @@
 One counter of the generator gives four normals. A site that needs only one or two a step takes them from the same
 counter for several steps, and keeps the rest at hand. All replicas that move are then at the same turn, since each
 measurement rounds their counters up to a multiple of four.
+
+At a step that has been halved, two steps share the noise η of the one that they replace, as (η + ξ)/√2 and (η − ξ)/√2.
+Those are independent normals whatever the sizes of the steps, and where the sizes agree they trace the same path.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.complex import Complex, dot
-from argand.compute.flow import each, when
-from argand.compute.lanes import Index, Value, maximum, sqrt, target, where
-from argand.compute.noise import Stream
+from argand.compute.flow import Variable, each, loop, when
+from argand.compute.lanes import Index, Value, in_lanes, maximum, sqrt, target, uniform, where
+from argand.compute.noise import Noise, Stream
 from argand.compute.plan import Plan, launch
 from argand.dynamics.replicas import Replicas
 from argand.lattice.fields import Field
@@ -34,16 +39,20 @@ class Kicks:
     replicas: Replicas
     seed: np.int64
     sizes: tuple[complex, ...]
+    halvings: np.int64
     turns: int  # steps that a counter serves
     at_hand: Lanes
     turn: Table
     empty: Table
 
     @classmethod
-    def on(cls, lattice: Lattice, replicas: Replicas, seed: np.int64, sizes: tuple[complex, ...], n: int) -> Kicks:
+    def on(
+        cls, lattice: Lattice, replicas: Replicas, seed: np.int64, sizes: tuple[complex, ...], halvings: int, n: int
+    ) -> Kicks:
         machine, turns = lattice.machine, max(1, PER_COUNTER // (n * len(sizes)))
         at_hand = machine.lanes(Scope.TEAM, lattice.cells.count if turns > 1 else 1, PER_COUNTER)
-        return cls(lattice.grid, replicas, seed, sizes, turns, at_hand, machine.counter(), machine.counter())
+        counters = machine.counter(), machine.counter()
+        return cls(lattice.grid, replicas, seed, sizes, np.int64(halvings), turns, at_hand, *counters)
 
     def ready(self) -> Plan:
         """Before a run of steps."""
@@ -56,14 +65,39 @@ class Kicks:
 
     def groups(self, x: Site, components: int, stream: Stream) -> Iterator[tuple[Index, list[Value]]]:
         """Each component, with a normal for each of the sizes."""
-        noise, takes = self.replicas.noise(self.seed, stream), len(self.sizes)
+        takes = len(self.sizes)
         together = PER_COUNTER // takes
         whole, rest = divmod(components, together)
         for count, blocks in (together, each(whole, 2)), (rest, [whole] * (rest > 0)):
             for block in blocks:
-                normals = noise.normals(x.number, block, count * takes)
+                draw = partial(Noise.normals, site=x.number, direction=block, count=count * takes)
+                shared = stream == Stream.DYNAMICS
+                normals = self.halved(draw, count * takes) if shared else draw(self.replicas.noise(self.seed, stream))
                 for k in range(count):
                     yield block * together + k, normals[k * takes : (k + 1) * takes]
+
+    def halved(self, draw: Callable[[Noise], list[Value]], count: int) -> list[Value]:
+        """The `count` normals that are drawn at the present counter, through all the halvings."""
+        noise, normals = self.replicas.noise(self.seed, Stream.DYNAMICS), Variable(in_lanes(0.0), count, blank=True)
+        for depth in loop(0, uniform(self.halvings) + 1):
+            counter, later = noise.step // self.turns >> uniform(self.halvings) - depth, (depth > 0).to_integer()
+            drawn = draw(replace(noise, stream=later * (depth + Stream.HALVINGS), step=counter >> later))
+            whole = [normals[k] for k in range(count)]
+            for k, normal in enumerate(drawn):
+                normals[k] = normal
+            with when(depth > 0):
+                for k in range(count):
+                    first, second = (self._share(whole, drawn, k, half) for half in (0, 1))
+                    normals[k] = where((counter & 1) > 0, second, first)
+        return [normals[k] for k in range(count)]
+
+    def _share(self, eta: list[Value], xi: list[Value], k: int, half: int) -> Value:
+        """A counter's steps have become twice as many, of which the first or the second half is wanted."""
+        per_step = PER_COUNTER // self.turns
+        turn = k % PER_COUNTER // per_step
+        before, second = divmod(half * self.turns + turn, 2)
+        k += (before - turn) * per_step
+        return (eta[k] - xi[k] if second else eta[k] + xi[k]) * math.sqrt(0.5)
 
     @property
     def scaled_sizes(self) -> list[Complex]:
@@ -88,9 +122,9 @@ def _find_turn(_: Value, kicks: Kicks) -> None:
 
 def _take(tile: Value, kicks: Kicks, into: Field) -> None:
     with when(kicks.empty[0] > 0):
-        noise = kicks.replicas.noise(kicks.seed, Stream.DYNAMICS)
         for group in kicks.grid.groups(tile, _TOGETHER):
-            normals = iter(replace(noise, step=noise.step // kicks.turns).four_each([x.number for x in group]))
+            draw = partial(Noise.four_each, sites=[x.number for x in group])
+            normals = iter(kicks.halved(draw, PER_COUNTER * len(group)))
             for x, k in product(group, range(PER_COUNTER)):
                 kicks.at_hand[x.cell * PER_COUNTER + k] = next(normals)
     sizes, first = kicks.scaled_sizes, kicks.turn[0] * (PER_COUNTER // kicks.turns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 from argand.compute.arrays import Lanes, Table
 from argand.compute.flow import Variable, each
@@ -26,7 +27,7 @@ class Lives:
     runaway: float  # the norm that ends the run, where no limit has retired the replica before
     counter_unit: float
     norm: Tally
-    sums: tuple[Tally, ...]  # of the configuration, and of those that probe it
+    sums: tuple[Tally, ...]  # of the configuration, and then those of the probe
     rows: Lanes
     row: Table
     rows_left: Table
@@ -50,19 +51,17 @@ def _bear(_: Value, lives: Lives) -> None:
 
 
 def _record(_: Value, lives: Lives) -> None:
-    replicas, norm, entries = lives.replicas, lives.norm.real_total(), lives.sums[0].entries
-    row, size = (
-        lives.rows.from_row(lives.row[0] * (len(DIAGNOSTICS) + 2 * entries * len(lives.sums))),
-        Variable(in_lanes(0.0)),
-    )
+    replicas, norm, size = lives.replicas, lives.norm.real_total(), Variable(in_lanes(0.0))
+    *firsts, columns = accumulate((2 * sums.entries for sums in lives.sums), initial=len(DIAGNOSTICS))
+    row = lives.rows.from_row(lives.row[0] * columns)
 
     def write(column: Index, value: Value) -> None:
         row[column] = where(magnitude(value) < math.inf, value, 0.0)
 
     for k, sums in enumerate(lives.sums):
-        for entry in each(entries, 2):
+        for entry in each(sums.entries, 2):
             for part, value in enumerate(map(in_lanes, sums.total(entry).parts())):
-                write(2 * entry + (len(DIAGNOSTICS) + 2 * entries * k + part), value)
+                write(2 * entry + (firsts[k] + part), value)
                 size.value += 0.0 if k else magnitude(value)
     finite = size.value + magnitude(norm) + replicas.largest_drift.value < HUGE
     fate = replicas.fate.value

@@ -39,9 +39,10 @@ def scales(process: Process, longest: bool = True) -> Scales:
     model, random = process.model, np.random.default_rng(0)
     assert isinstance(model, FlatModel)
     start = "cold" if process.starts_from_file else process.start
-    spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.start == "hot" else process.spread
+    spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.scatters else process.spread
     process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf, probes=False)
     process = replace(process, replicas=int(np.clip(_VARIABLES // model.size, *_REPLICAS)), drift_threshold=1.0)
+    process = replace(process, coupled=False, halvings=0)
     z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
     most_steps, steepest = _MOST_STEPS * (4 if process.is_short else 1) if longest else 8 * _FEWEST_STEPS, 0.0
     for _ in range(_MOST_ROUNDS):

@@ -13,6 +13,7 @@ import numpy as np
 
 from argand.compute.lanes import Value, where
 from argand.compute.plan import Plan, launch
+from argand.dynamics import census
 from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.space import Space, Stage
 from argand.lattice.tally import Tally
@@ -24,7 +25,7 @@ _OTHER_SEED = 0x2545F4914F6CDD1D
 @dataclass(frozen=True)
 class Probe:
     space: Space
-    tallies: tuple[Tally, ...]  # for the sums after each of the two steps
+    tallies: tuple[Tally, ...]  # for the sums after each of the two steps, and for the census if there is one
 
     @property
     def _size(self) -> float:
@@ -35,7 +36,10 @@ class Probe:
         """Between steps. It changes nothing that the process goes on from."""
         space = self.space
         plan = [launch(_set_step, 1, space.replicas, self._size), *space.add_drift(space.field, space.drift)]
-        for sign, tally in zip((1, -1), self.tallies, strict=True):
+        for tally in self.tallies[2:]:
+            drift = space.lattice.grid, space.drift.field, space.process.drift_scale
+            plan.append(space.lattice.launch(census.count, *drift, tally))
+        for sign, tally in zip((1, -1), self.tallies, strict=False):
             mirror = space.with_noise(space.seed ^ _OTHER_SEED, sign)
             plan += [*mirror.ready(), *mirror.draw(order=1), mirror.move(Stage(), space.trial)]
             plan += space.process.model.measure(space.lattice, space.at(space.trial), tally)

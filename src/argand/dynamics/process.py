@@ -3,20 +3,25 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from argand.compute.group import Group
 from argand.compute.target import Target
+from argand.dynamics.census import EDGES
 from argand.dynamics.kernels import Given
 from argand.dynamics.kicks import PER_COUNTER
 from argand.lattice.layout import Layout
 from argand.models import FlatModel, LinkModel, Model
-from argand.models.observables import DIAGNOSTICS, ZEROS, image
+from argand.models.observables import CENSUS, DIAGNOSTICS, ZEROS, image
 
+STARTS = ("cold", "apart", "hot")
 _SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
 _GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
+_ROOM = 16  # counters of coupled noise for each step, of which the adaptive step takes more than one
 _SHORT_CODE, _FEW_VARIABLES = 400, 8
+_MANY_SITES = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +44,24 @@ class Process:
     limit: float = math.inf
     stabilisation: float = 0.0
     probes: bool = False
+    coupled: bool = False
+    halvings: int = 0
 
     @property
     def starts_from_file(self) -> bool:
-        return isinstance(self.start, str) and self.start not in ("cold", "hot")
+        return isinstance(self.start, str) and self.start not in STARTS
 
     @property
-    def lives_start_alike(self) -> bool:
-        """Whether a replacement starts as the first replicas do."""
-        return self.start == "cold" if isinstance(self.model, LinkModel) else not self.starts_from_file
+    def scatters(self) -> bool:
+        """Whether the program spreads the replicas out."""
+        return self.start in ("apart", "hot")
+
+    @property
+    def starts(self) -> Literal["alike", "first differ", "both sides"]:
+        """How the lives of its replicas begin."""
+        if isinstance(self.model, LinkModel):
+            return "alike" if self.start == "cold" else "both sides" if self.start == "apart" else "first differ"
+        return "first differ" if self.starts_from_file else "alike"
 
     @property
     def unitary(self) -> bool:
@@ -69,12 +83,26 @@ class Process:
         return (real, 1j * math.sqrt(2 * self.imaginary_noise)) if self.imaginary_noise else (real,)
 
     @property
-    def threshold(self) -> float:
+    def drift_scale(self) -> float:
         """For links, several times the typical drift, whose square is the trace of the Hessian on one link."""
-        if self.adaptive and not self.drift_threshold and isinstance(self.model, LinkModel):
+        if not self.drift_threshold and isinstance(self.model, LinkModel):
             n = self.model.colours
             return math.sqrt(2 * (n * n - 1) * (self.model.stiffness + n))
-        return float(self.drift_threshold or math.inf) if self.adaptive else math.inf
+        return float(self.drift_threshold or math.inf)
+
+    @property
+    def threshold(self) -> float:
+        return self.drift_scale if self.adaptive else math.inf
+
+    @property
+    def takes_census(self) -> bool:
+        """Of the drift. On few sites the largest tells as much."""
+        return self.probes and math.prod(self.model.shape) >= _MANY_SITES and len(self.model.shape) > 1
+
+    @property
+    def steps_per_row(self) -> int:
+        """Where the drift is under its threshold."""
+        return math.ceil(self.measure_every / self.step * (1 - 1e-9))
 
     @property
     def most_steps(self) -> float:
@@ -84,7 +112,12 @@ class Process:
 
     @property
     def counter_unit(self) -> int:
-        """Each measurement rounds the noise's counter up to this, so that replicas which share lanes draw together."""
+        """Each measurement rounds the noise's counter up to this, so that replicas which share lanes draw together.
+
+        Coupled levels then begin each measurement at the same place in their noise.
+        """
+        if self.coupled:
+            return _ROOM * self.steps_per_row
         return PER_COUNTER if isinstance(self.model, FlatModel) else 1
 
     @property
@@ -118,10 +151,10 @@ class Process:
     def row(self) -> np.dtype:
         """One measurement of one replica."""
         model = self.model
-        columns: list[tuple[str, type]] = [(name, float) for name in DIAGNOSTICS]
+        columns: list[tuple[str, Any]] = [(name, float) for name in DIAGNOSTICS]
         columns += [(name, complex) for name in model.observed]
         if self.probes:
             columns += [(image(name, 1), np.complex64) for name in model.of_formulas]
             columns += [(image(name, 2), np.complex64) for name in model.second_images if self.kernel == 1]
             columns += [(name, float) for name in ZEROS if model.zeros]
-        return np.dtype(columns)
+        return np.dtype(columns + [(CENSUS, (np.float32, len(EDGES)))] * self.takes_census)

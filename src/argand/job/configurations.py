@@ -93,7 +93,9 @@ def _start_of(process: Process) -> Stored:
             raise InputError(f"{stored.path} does not have this model's {model.site_shape[0]} variables on a site")
         return stored
     except InputError as error:
-        raise InputError(f'langevin.start must be "cold", "hot", a value or a configuration: {error}') from None
+        raise InputError(
+            f'langevin.start must be "cold", "apart", "hot", a value or a configuration: {error}'
+        ) from None
 
 
 def verify_start(world: World, process: Process) -> None:

@@ -31,7 +31,7 @@ class Pace:
 
     def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
-        self._steps_per_row = math.ceil(ensemble.process.measure_every / ensemble.process.step)
+        self._steps_per_row = ensemble.process.steps_per_row
         self.seconds = 0.0
 
     def stretch(self, most_rows: int) -> np.ndarray:

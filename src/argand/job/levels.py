@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from argand.analysis import estimates
 from argand.analysis.estimates import Estimate
@@ -19,20 +19,30 @@ from argand.storage import directory
 from argand.storage.history import StoredHistory
 
 MOST_LEVELS = 5
+# The time that a precision costs least at, from the finest level up: a level's weight in the value over the root of its
+# cost. The third only tests the order, and the rest are done with. Coupled levels cancel only over the time they share.
+_SHARES, _SHARES_IF_COUPLED = (1.0, 0.4, 0.2, 0.0, 0.0), (1.0, 1.0, 1.0, 0.0, 0.0)
 
 
 def folder_of(path: Path, level: int) -> Path:
     return path / f"level{level}" if level else path
 
 
-def settings_of(settings: Settings, level: int) -> Settings:
-    """With noise of its own. Only the first level saves configurations."""
+def seed_for(settings: Settings, use: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{settings.process.seed} {use}".encode()).digest()[:6])
+
+
+def settings_of(settings: Settings, level: int, count: int) -> Settings:
+    """With noise of its own, unless that is coupled. Only the first level saves configurations."""
+    process, coarser = settings.process, count - 1 - level
+    shares = _SHARES_IF_COUPLED if process.coupled else _SHARES
+    settings = replace(settings, share=shares[coarser] if settings.langevin.precision else 1.0)
     if not level:
         return settings
-    process = settings.process
-    step = process.measure_every / math.ceil(process.measure_every / process.step * (1 - 1e-9)) / 2**level
-    seed = int.from_bytes(hashlib.sha256(f"{process.seed} level {level}".encode()).digest()[:6])
-    langevin = replace(settings.langevin, step=float(f"{step:.15g}"), seed=seed)
+    step = process.measure_every / process.steps_per_row / 2**level
+    noise: dict[str, Any] = {"seed": seed_for(settings, f"level {level}")}
+    noise = {"halvings": process.halvings + level} if process.coupled else noise
+    langevin = replace(settings.langevin, step=float(f"{step:.15g}"), **noise)
     return replace(settings, langevin=langevin, output=replace(settings.output, save_every=None))
 
 

@@ -68,7 +68,7 @@ def _traces(level: Level, names: Iterable[str]) -> Traces:
 
 
 def _has_evidence(result: Result) -> bool:
-    return bool(result.trial.finest.survey.kept) and not any(level.survey.failed for level in result.trial.begun)
+    return bool(result.trial.finest.survey.kept) and not result.trial.ended
 
 
 def _curves(result: Result) -> dict[str, Curve]:
@@ -129,7 +129,7 @@ def _step(result: Result) -> Figure:
     from argand.report.values import against_step
 
     trial = result.trial
-    drawn = {name: result[name] for name in _handful([*trial.unsettled, *result])}
+    drawn = {name: trial.observables[name] for name in _handful([*trial.unsettled, *result])}
     steps = [level.settings.process.step for level in trial.levels]
     return against_step(drawn, [level.observables for level in trial.levels], steps, trial.order)
 

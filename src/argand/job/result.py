@@ -20,6 +20,7 @@ from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
 from argand.job import criteria, reporting
 from argand.job.levels import MOST_LEVELS, Level
+from argand.job.strengths import Strengths, at_no_strength
 from argand.job.trial import Trial
 from argand.report import text
 from argand.storage.history import StoredHistory
@@ -45,7 +46,7 @@ class Histories(Mapping[str, np.ndarray]):
                 np.zeros((0, self._history.shape[1]), self._history.row[name]),
                 *(rows[name].copy() for rows in self._history.blocks()),
             ]
-        ).T
+        ).swapaxes(0, 1)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -58,19 +59,27 @@ class Result:
     """`observables` by name, the `checks` and their `verdict`, and the `histories` they come from."""
 
     def __init__(
-        self, directory: Path, levels: Sequence[Level], trouble: Check | None = None, finished: bool | None = None
+        self,
+        directory: Path,
+        levels: Sequence[Level],
+        trouble: Check | None = None,
+        finished: bool | None = None,
+        weaker: Sequence[Result] = (),
     ) -> None:
         """`finished` is given where the levels are cut in another way than the run planned."""
-        self.directory, self.settings, self.trial = directory, levels[0].settings, Trial(levels)
+        self.directory, self.settings, self.levels, self.trouble = directory, levels[0].settings, levels, trouble
+        self.strengths = Strengths([Trial(levels), *(run.trial for run in weaker)])
+        self.trial: Trial = self.strengths.weakest
+        every = [level for trial in self.strengths.begun for level in trial.begun]
         self._survey, self._interval = levels[0].survey, self.settings.process.measure_every
-        self.histories, self.seconds = Histories(levels[0].history), sum(level.history.seconds for level in levels)
+        self.histories, self.seconds = Histories(levels[0].history), sum(level.history.seconds for level in every)
         self.seed, self.retirements = self.settings.process.seed, self._survey.retirements
-        self.steps = sum(level.survey.steps for level in levels)
+        self.steps = sum(level.survey.steps for level in every)
 
-        self.observables, self.corrected = self.trial.observables, self.trial.corrected
+        self.observables, self.corrected = self.strengths.observables, self.trial.corrected
         self.checks = [
             *filter(None, [trouble]),
-            *self.trial.checks,
+            *self.strengths.checks(),
             *criteria.load(directory, levels[0].history.shape[0]),
         ]
         self.verdict = verdict(self.checks)
@@ -78,8 +87,11 @@ class Result:
         hopeful = self.verdict != "failed"  # no more work goes into a result that is wrong
         self.needs_finer_step = hopeful and bool(self.trial.unsettled) and len(levels) < MOST_LEVELS
         self.time_needed = self._time_for_precision() if hopeful else self.settings.time
-        complete = all(level.finished for level in levels) and not self.needs_finer_step
-        self.finished = complete and self.time_needed == self.settings.time if finished is None else finished
+        more = self.needs_finer_step or self.time_needed != self.settings.time
+        self.complete: bool = weaker[-1].complete if weaker else all(level.finished for level in levels) and not more
+        self.needs_weaker = self.complete and not trouble and self.strengths.need_another
+        lost = bool(weaker) and weaker[-1].trial.ended
+        self.finished = lost or (self.complete and not self.needs_weaker) if finished is None else finished
 
     def _time_for_precision(self) -> float:
         if not (precision := self.settings.langevin.precision):
@@ -90,9 +102,10 @@ class Result:
 
     def released(self) -> Result:
         """Holding no measurement in memory, so that a scan can keep thousands of results."""
-        self.trial.release()
-        for level in self.trial.begun if not any(check.name == "storage" for check in self.checks) else ():
-            level.history.release()
+        for trial in self.strengths.begun:
+            trial.release()
+            for level in () if self.trouble else trial.begun:
+                level.history.release()
         return self
 
     def __getitem__(self, name: str) -> Estimate:
@@ -150,7 +163,12 @@ class Result:
     def _derived(
         self, function: Callable[..., complex], quantities: list[Quantity], of: tuple[Quantity, ...]
     ) -> Estimate:
-        return self.trial.at_zero_step([level.derived(function, quantities, of) for level in self.trial.levels])
+        return at_no_strength(
+            [
+                trial.at_zero_step([level.derived(function, quantities, of) for level in trial.levels])
+                for trial in self.strengths.trials
+            ]
+        )
 
     def susceptibility(self, name: str) -> Estimate:
         """V (⟨O²⟩ − ⟨O⟩²), where V counts the sites, or for an observable of Polyakov lines, the lines."""

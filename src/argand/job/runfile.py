@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from argand.dynamics.process import STARTS
 from argand.errors import InputError, nearest
 from argand.formulas.tokens import spelt_out
 from argand.job.tables import OPTIONAL_TABLES, TABLES
@@ -33,7 +34,7 @@ def load(path: Path) -> Tables:
         raise InputError(f"{path} is too long for a run file, which has at most {_LONGEST} characters")
     tables = parse(text, str(path))
     start = tables.get("langevin", {}).get("start", "cold")
-    if isinstance(start, str) and start not in ("cold", "hot") and os.path.isfile(beside := path.parent / start):
+    if isinstance(start, str) and start not in STARTS and os.path.isfile(beside := path.parent / start):
         tables["langevin"]["start"] = str(beside)
     return tables
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
-from argand.job import configurations, criteria, levels, runfile
+from argand.job import configurations, criteria, levels, runfile, strengths
 from argand.job.criteria import Criterion
 from argand.job.driver import Driver
 from argand.job.levels import Level
@@ -72,6 +72,19 @@ class Job:
             return self._go_on(path, settings)
 
     def _go_on(self, path: Path, settings: Settings) -> Result:
+        """A stabilised run is repeated at weaker strengths for as long as that changes it."""
+        result, weaker = self._at_one_strength(path, settings), list[Result]()
+        while result.needs_weaker and (folder := strengths.folder_of(path, len(weaker) + 1)) and not self.stop.due():
+            settings = strengths.settings_of(result.settings, len(weaker) + 1)
+            if not (folder / directory.RUN_FILE).exists():
+                with directory.writing_to(folder):
+                    folder.mkdir(exist_ok=True)
+                _write_run_file(folder, settings)
+            weaker.append(replace(self, criteria=())._at_one_strength(folder, settings))
+            result = Result(path, result.levels, weaker[-1].trouble, weaker=weaker)
+        return result
+
+    def _at_one_strength(self, path: Path, settings: Settings) -> Result:
         """Adds a level while the step's bias is in doubt, and time while the errors are too large."""
         self.stop.minutes, count = settings.langevin.minutes, levels.count_in(path, settings)
         seen = checkpoint.reached(path) or 0
@@ -83,7 +96,7 @@ class Job:
                     criteria.save(path, self.criteria, seen := found[0].history.shape[0])
                 result = Result(path, found, trouble)
                 interrupted = self.stop.due() or not all(level.finished for level in found)
-                if result.finished or result.stopped_by or interrupted:
+                if result.complete or result.stopped_by or interrupted:
                     return result
                 if result.needs_finer_step:
                     count += 1
@@ -109,7 +122,8 @@ class Job:
                 ahead = found[0] if found else None
                 pause = partial(_has_had_its_turn, ahead, done[0], turn if count > 1 else math.inf)
                 halted = bool(trouble) or any(one.survey.failed for one in found) or (bool(level) and self.stop.due())
-                one, fault = self._advance(path, settings, level, None if halted else pause, partial(watch_all, level))
+                own = levels.settings_of(settings, level, count)
+                one, fault = self._advance(path, settings, level, own, None if halted else pause, watch_all)
                 found, trouble, done[level] = [*found, one], trouble or fault, one.history.shape[0]
                 settings = found[0].settings
             over = all(one.finished for one in found) or any(one.survey.failed for one in found)
@@ -118,10 +132,16 @@ class Job:
                 return found, trouble
 
     def _advance(
-        self, path: Path, run: Settings, level: int, pause: Callable[[int], bool] | None, watch: Watch
+        self,
+        path: Path,
+        run: Settings,
+        level: int,
+        settings: Settings,
+        pause: Callable[[int], bool] | None,
+        watch: Callable[..., None],
     ) -> tuple[Level, Check | None]:
         """With no `pause`, it is only read."""
-        folder, settings = levels.folder_of(path, level), levels.settings_of(run, level)
+        folder = levels.folder_of(path, level)
         began, history, schedule = time.monotonic(), levels.history_of(folder, settings), Schedule(settings)
         at_its_end = checkpoint.reached(folder) in (None, history.shape[0]) and schedule.finished(history)
         if not pause or at_its_end or (history.last["age"] < 0).any():
@@ -139,7 +159,7 @@ class Job:
         with directory.writing_to(folder):
             folder.mkdir(exist_ok=True)
         return Driver(folder, settings, ensemble, history.first(rows or 0), self.stop, began).run(
-            watch, rows is None, pause
+            partial(watch, level), rows is None, pause
         )
 
 
@@ -156,12 +176,19 @@ def report(path: Path, keys: Mapping[str, Any]) -> Result:
     if settings.process.limit > stored.process.limit:
         raise InputError(f"cooling.limit can only be lowered: replicas were retired at {stored.process.limit:g}")
 
-    def read(run: Settings) -> list[Level]:
-        each = [levels.settings_of(run, level) for level in range(levels.count_in(path, run))]
-        return [Level(one, levels.history_of(levels.folder_of(path, k), one)) for k, one in enumerate(each)]
+    as_planned = _read(path, stored)
+    return as_planned if settings == stored else _read(path, settings, as_planned.finished)
 
-    as_planned = Result(path, read(stored))
-    return as_planned if settings == stored else Result(path, read(settings), finished=as_planned.finished)
+
+def _read(path: Path, run: Settings, finished: bool | None = None) -> Result:
+    count, weaker = levels.count_in(path, run), list[Result]()
+    each = [levels.settings_of(run, level, count) for level in range(count)]
+    found = [Level(one, levels.history_of(levels.folder_of(path, k), one)) for k, one in enumerate(each)]
+    result = Result(path, found, finished=finished)
+    while result.strengths.need_another and (folder := strengths.folder_of(path, len(weaker) + 1)).exists():
+        weaker.append(_read(folder, strengths.settings_of(run, len(weaker) + 1)))
+        result = Result(path, found, finished=finished, weaker=weaker)
+    return result
 
 
 def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int) -> int | None:

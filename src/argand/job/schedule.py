@@ -9,7 +9,7 @@ from argand.dynamics.defaults import is_lattice
 from argand.job.settings import Settings
 from argand.storage.history import StoredHistory
 
-_FIRST_REVIEW = 16  # rows
+_FIRST_REVIEW, _FEWEST_SHARED = 16, 400  # rows
 _LONGEST_SEARCH = 20.0  # Langevin time that thermalisation may take, unless half the run is more
 
 
@@ -19,20 +19,24 @@ def survey(settings: Settings, history: StoredHistory) -> Survey:
     search = _LONGEST_SEARCH if is_lattice(settings.model) else min(_LONGEST_SEARCH, settings.time)
     longest_cut = max(2 * FEWEST_AGES, settings.rows(max(search, settings.time / 2)))
     process = settings.process
-    return Survey.of(history, settings.model.observed, cut, longest_cut, process.limit, process.lives_start_alike)
+    return Survey.of(history, settings.model.observed, cut, longest_cut, process.limit, process.starts)
+
+
+def _rows_wanted(settings: Settings) -> int:
+    return min(settings.rows(settings.time), max(_FEWEST_SHARED, settings.rows(settings.share * settings.time)))
 
 
 def rows_missing(settings: Settings, found: Survey) -> int:
     """How many more it takes, if all of them count."""
     rows, replicas = found.sample.history.shape
-    wanted = settings.rows(settings.time)
+    wanted = _rows_wanted(settings)
     return max(0, math.ceil(wanted - found.kept / replicas), found.sample.cut + wanted - rows)
 
 
 class Schedule:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.expected = settings.rows(settings.time) + settings.rows(settings.langevin.thermalise or 0)
+        self.expected = _rows_wanted(settings) + settings.rows(settings.langevin.thermalise or 0)
         self.next_review = min(_FIRST_REVIEW, self.expected)
         self.last: Survey | None = None  # that of the last review
 

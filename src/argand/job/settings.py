@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,7 @@ class Settings:
     langevin: Langevin
     cooling: Cooling
     output: Output
+    share: float = field(default=1.0, compare=False)  # of the time, for a level that need not run it all
 
     @classmethod
     def read(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
@@ -60,12 +61,12 @@ class Settings:
         lattice = defaults.is_lattice(settings.model)
         if settings.langevin.precision and settings.langevin.time is None and lattice:
             settings = settings._filled(time=defaults.LATTICE_TIME / 5)
-        return settings._filled(start="cold" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
+        return settings._filled(start="apart" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
 
     @classmethod
     def stored(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
-        """Of a run that exists. One that does not name its probes has none."""
-        return cls.read(tables)._filled(probes=False)
+        """Of a run that exists. What its run file does not name, it does not have."""
+        return cls.read(tables)._filled(probes=False, coupled=False)
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
@@ -89,6 +90,7 @@ class Settings:
         self._refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
+        settings = settings._filled(coupled=isinstance(model, FlatModel))
         if isinstance(model, LinkModel):
             step = given.step or defaults.step(model, given.scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
@@ -121,6 +123,8 @@ class Settings:
         only_if_flat = {
             "langevin.kernel": given.kernel not in (None, 1),
             "langevin.scheme": given.scheme == "implicit",
+            "langevin.coupled": given.coupled,
+            "langevin.halvings": given.halvings,
             "langevin.spread": given.spread,
             "langevin.start": isinstance(given.start, tuple),
         }
@@ -149,7 +153,7 @@ class Settings:
     def process(self) -> Process:
         """Of resolved settings."""
         values = self.langevin.__getstate__() | self.cooling.__getstate__()
-        known = {field.name: values[field.name] for field in fields(Process) if values.get(field.name) is not None}
+        known = {key.name: values[key.name] for key in fields(Process) if values.get(key.name) is not None}
         return Process(model=self.model, **known)
 
     @property

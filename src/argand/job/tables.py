@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from argand.compute.noise import MOST_REPLICAS
 from argand.dynamics.kernels import Given
+from argand.dynamics.process import STARTS
 from argand.dynamics.schemes import SCHEMES
 from argand.formulas.tokens import text_of
 from argand.keys.readers import (
@@ -33,8 +34,8 @@ def _start(value: Any) -> str | tuple[complex, ...]:
     with suppress(ValueError):
         return (complex_number(value),)
     if not str(value).isprintable():
-        raise ValueError('must be "cold", "hot", a value, or the path of a configuration')
-    return str(value) if value in ("cold", "hot") else os.path.abspath(os.path.expanduser(value))
+        raise ValueError('must be "cold", "apart", "hot", a value, or the path of a configuration')
+    return str(value) if value in STARTS else os.path.abspath(os.path.expanduser(value))
 
 
 def _number_or_formula(value: Any) -> complex | str:
@@ -63,6 +64,8 @@ class Langevin(Keys):
     adaptive: bool = key(truth, True)
     drift_threshold: float | None = key(positive, None)
     step_check: bool = key(truth, True)
+    coupled: bool | None = key(truth, None)
+    halvings: int | None = key(whole(0, 16), None)
     probes: bool | None = key(truth, None)
     measure_every: float | None = key(real(1e-12), None)
     imaginary_noise: float = key(not_negative, 0.0)

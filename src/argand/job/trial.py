@@ -13,6 +13,7 @@ from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
 from argand.analysis.verdict import Check, named
 from argand.dynamics import cycles
+from argand.dynamics.census import EDGES
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.schemes import SCHEMES
 from argand.job.levels import MOST_LEVELS, Level
@@ -38,7 +39,12 @@ class Trial:
         self.judged = {name: found for name, found in self.observables.items() if name not in self.model.centre_charged}
 
     def at_zero_step(self, estimates: Sequence[Estimate]) -> Estimate:
-        return extrapolated(estimates, self.order)
+        return extrapolated(estimates, self.order, self.settings.process.coupled)
+
+    @property
+    def ended(self) -> bool:
+        """Whether its replicas ran away."""
+        return any(level.survey.failed for level in self.begun)
 
     def release(self) -> None:
         """The evidence is gathered again if it is needed."""
@@ -68,7 +74,18 @@ class Trial:
 
     @cached_property
     def tail(self) -> tail.Tail:
-        return tail.Tail(self.evidence[-1].drifts, self._sites)
+        counts, edges = self.evidence[-1].census, EDGES * self.settings.process.drift_scale
+        census = tail.Census(edges[1:], counts[1:] / counts[0]) if counts[0] else None
+        return tail.Tail(self.evidence[-1].drifts, self._sites, census)
+
+    @property
+    def _started_apart(self) -> bool | None:
+        """None for a lattice whose phase the user has chosen by its start, or that has one replica."""
+        process = self.settings.process
+        apart = not process.starts_from_file and (process.spread > 0 or process.scatters)
+        if is_lattice(self.model):
+            return (apart and process.replicas > 1) or None
+        return apart and (process.replicas >= mixing.FEWEST_STARTS or self.model.size > 1024)
 
     @property
     def _can_hide(self) -> bool:
@@ -99,7 +116,9 @@ class Trial:
     def unsettled(self) -> list[str]:
         """The observables that need a finer step."""
         found = {
-            name: Extrapolation.of([level.observables[name] for level in self.levels], self.order)
+            name: Extrapolation.of(
+                [level.observables[name] for level in self.levels], self.order, self.settings.process.coupled
+            )
             for name in self.judged
         }
         return [name for name, extrapolation in found.items() if extrapolation and not extrapolation.settled]
@@ -127,8 +146,6 @@ class Trial:
             yield _TOO_SHORT
         if process.kernel != 1:
             yield _CYCLES[cycles.kept(process)]
-        if process.stabilisation and not process.unitary:
-            yield _STABILISED
 
     def _correctness(self) -> Iterator[Check]:
         process, survey, evidence, names = (
@@ -137,10 +154,8 @@ class Trial:
             self.evidence[-1],
             list(self.judged),
         )
-        apart = process.replicas >= mixing.FEWEST_STARTS or self.model.size > 1024
-        apart &= not process.starts_from_file and (process.spread > 0 or process.start == "hot")
         time = survey.kept * process.measure_every / process.replicas
-        yield mixing.replicas(evidence, self.judged, time, None if is_lattice(self.model) else apart)
+        yield mixing.replicas(evidence, self.judged, time, self._started_apart)
         yield mixing.halves(evidence, names)
         yield mixing.variance(evidence, names)
         if survey.retirements and (lower := process.limit / _LOWER_LIMIT) > _HEADROOM * (survey.mean_norm or math.inf):
@@ -202,12 +217,6 @@ _CYCLES = {
         "Scan from kernel = 1 to this one, and see that the results do not jump.",
     ),
 }
-_STABILISED = Check(
-    "stabilisation",
-    "inconclusive",
-    "Dynamical stabilisation changes the process, and its bias is not in the errors.",
-    "Scan over cooling.stabilisation, and extrapolate.",
-)
 _TOO_SHORT = Check(
     "drift tail", "inconclusive", "Too little counts yet to test the process.", "Resume with a longer langevin.time."
 )

@@ -16,6 +16,7 @@ from argand.models.python import Described, Function, fingerprinted, name_of
 
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row of the history has these, then observables
 ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors that can vanish
+CENSUS = "drift counts"  # and this on a lattice, unless the run is older than the column
 MOST, _LONGEST_NAME = 2000, 80
 
 
@@ -95,7 +96,7 @@ def check_names(names: Sequence[str]) -> None:
     if len(names) > MOST:
         raise InputError(f"observables: there are {len(names)} numbers to measure, and at most {MOST} are allowed")
     for name, count in Counter(
-        [*DIAGNOSTICS, *ZEROS, *names, *(image(n, k) for n in set(names) for k in (1, 2))]
+        [*DIAGNOSTICS, *ZEROS, CENSUS, *names, *(image(n, k) for n in set(names) for k in (1, 2))]
     ).items():
         if count > 1:
             owner = "another observable" if names.count(name) > 1 else "a diagnostic"

@@ -21,12 +21,20 @@ def tail(found: Tail) -> Figure:
     ranks = np.unique(np.geomspace(1, blocks, _MOST_POINTS).round().astype(int))
     drifts = drawable(found.drifts[-ranks])
     for panel, scale, straight in zip(both, ("linear", "log"), ("An exponential", "A power law"), strict=True):
-        panel.plot(drifts, ranks / blocks, "o", ms=3, color=BLUE, label="blocks of time")
-        panel.set(xscale=scale, yscale="log", xlabel="largest drift in a block", title=f"{straight} is straight here")
-        panel.set(xlim=panel.get_xlim(), ylim=(0.4 / blocks, 1.5))
+        panel.plot(drifts, ranks / blocks, "o", ms=3, color=BLUE, label="largest in blocks of time")
+        if census := found.census:
+            seen = (census.shares > 0) & (census.shares < 0.9)
+            panel.plot(census.edges[seen], census.shares[seen], "s-", ms=3, color=ORANGE, label="single sites")
+        panel.set(
+            xscale=scale,
+            yscale="log",
+            xlabel="drift" if census else "largest drift in a block",
+            title=f"{straight} is straight here",
+        )
+        panel.set(xlim=panel.get_xlim(), ylim=(0.4 / blocks / (found.sites if census else 1), 1.5))
         if found.enough:
             _fits(panel, found)
-    both[0].set_ylabel("share of blocks above it")
+    both[0].set_ylabel("share above it")
     style.plain_ticks(both[0].yaxis)
     style.plain_ticks(both[1].xaxis)
     style.legend(figure)
@@ -35,8 +43,8 @@ def tail(found: Tail) -> Figure:
 
 def _fits(panel: Axes, found: Tail) -> None:
     end, blocks = found.drifts[-found.beyond - 1], len(found.drifts)
-    shares = np.geomspace(found.count, 0.1, 200) / blocks
-    folds = np.log(shares[0] / shares)
+    excursions = np.geomspace(found.excursions(found.count), 0.1, 200)
+    shares, folds = -np.expm1(-excursions / blocks), np.log(excursions[0] / excursions)
     exponential, power = found.threshold + found.scale * folds, found.threshold * np.exp(folds / found.power)
     panel.plot(drawable(exponential), shares, color=GREEN, label="exponential")
     panel.plot(drawable(power), shares, "--", color=RED, label=f"power {found.power:.3g}")

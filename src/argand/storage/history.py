@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
+from argand.models.observables import CENSUS
 from argand.storage.files import reading, run_file_of, safe, writing
 
 _SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
@@ -84,9 +85,10 @@ class StoredHistory:
         if segment in self.at_hand:
             return self.at_hand[segment]
         with reading(_path(self.folder, segment)) as level:
-            rows = np.empty(level["age"].shape, self.row)
+            rows = np.zeros(level["age"].shape, self.row)
             for name in self.row.names or ():
-                rows[name] = level[safe(name)][:]
+                if name != CENSUS or name in level:
+                    rows[name] = level[safe(name)][:]
         if segment < self.full_segments and len(rows) != self.segment_rows:
             raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
         if segment < min(self.full_segments, _SEGMENTS_AT_HAND):
@@ -134,6 +136,6 @@ class StoredHistory:
         self.at_hand.pop(segment, None)
         with writing(_path(self.folder, segment), "history", run_file) as level:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
-            checked = {"chunks": rows.shape, "fletcher32": True} if len(rows) else {}
             for name in self.row.names or ():
+                checked = {"chunks": rows[name].shape, "fletcher32": True} if len(rows) else {}
                 level.create_dataset(safe(name), data=np.ascontiguousarray(rows[name]), **checked)

@@ -44,7 +44,7 @@ def _disagreement(cells: Cells, name: str) -> tuple[float, float, float]:
 
 
 def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float, started_apart: bool | None) -> Check:
-    """`time` is that of each. `started_apart` is None for a lattice, whose phase the user chooses by its start."""
+    """`time` is that of each. `started_apart` is None where it is not asked for."""
     name, cells = "replicas", evidence.cells
     found = {key: _disagreement(cells, key) for key in estimates if key in cells.names}
     apart = {key: ratio for key, (ratio, chance, _) in found.items() if chance * len(found) < _UNLIKELY}

@@ -6,6 +6,9 @@ a power law, and grows without bound along an exponential.
 
 Many a sound process has a power law very far out. Among n independent samples, k excursions move a mean by about k/n,
 and its error is 1/√n. So the tail is fitted where about √n lie beyond it: a longer run looks farther out.
+
+On a lattice n counts the sites too, so several excursions may share a block. Their number follows from the share of
+blocks that have none. On a large one every block has some, and the histogram of all sites must show the nearer tail.
 """
 
 from __future__ import annotations
@@ -19,6 +22,7 @@ from argand.analysis.verdict import Check, Outcome
 
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
+_MOST_PER_BLOCK = 2.4  # excursions that the maxima can count
 _HEAVY, _LIGHT = 4.5, 4.8  # powers
 ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
@@ -27,14 +31,37 @@ ADVICE = (
 
 
 def harmless(blocks: int, sites: int) -> int:
-    """How many excursions are too few to matter. On a lattice, each spoils only one site."""
-    return max(1, round(min(_RANKS[0] * math.sqrt(blocks * sites), blocks / 7)))
+    """In how many blocks excursions are too few to matter. On a lattice, each spoils only one site."""
+    return _blocks_with(_RANKS[0] * _root(blocks, sites), blocks)
+
+
+def _root(blocks: int, sites: int) -> float:
+    return min(math.sqrt(blocks * sites), _MOST_PER_BLOCK / _RANKS[1] * blocks)
+
+
+def _blocks_with(excursions: float, blocks: int) -> int:
+    return max(1, round(-blocks * math.expm1(-excursions / blocks)))
+
+
+@dataclass(frozen=True)
+class Census:
+    """The share of all sites' drifts that are at least as large as each edge."""
+
+    edges: np.ndarray
+    shares: np.ndarray
+
+    def drift_at(self, share: float) -> float | None:
+        if not self.shares[0] > share > self.shares[-1]:
+            return None
+        rarity = -np.log(np.maximum(self.shares, 1e-3 * share))
+        return math.exp(np.interp(-math.log(share), rarity, np.log(self.edges)))
 
 
 @dataclass(frozen=True)
 class Tail:
     drifts: np.ndarray  # sorted
     sites: int = 1  # that an observable is the mean of
+    census: Census | None = None
 
     @property
     def enough(self) -> bool:
@@ -47,19 +74,44 @@ class Tail:
 
     @property
     def count(self) -> int:
-        return round(self.beyond * _RANKS[1] / _RANKS[0])
+        return _blocks_with(_RANKS[1] * _root(len(self.drifts), self.sites), len(self.drifts))
 
     @property
     def threshold(self) -> float:
         return float(self.drifts[-self.count - 1])
 
-    @property
-    def _fitted(self) -> np.ndarray:
-        return np.minimum(self.drifts[-self.count :], self.drifts[-self.beyond - 1])
+    def excursions(self, blocks: np.ndarray | int) -> np.ndarray:
+        """How many there were, if so many blocks had some."""
+        return -len(self.drifts) * np.log1p(-blocks / len(self.drifts))
+
+    def _mean_excess(self, sizes: np.ndarray) -> float:
+        ranks = np.arange(self.beyond + 1, self.count + 1)
+        excess = self.excursions(ranks) @ (sizes[-ranks] - sizes[-ranks - 1])
+        return float(excess / (self.excursions(self.count) - self.excursions(self.beyond)))
 
     @property
     def power(self) -> float:
-        return (self.count - self.beyond) / max(float(np.log(self._fitted / self.threshold).sum()), 1e-6)
+        return 1 / max(self._mean_excess(np.log(self.drifts)), 1e-6)
+
+    @property
+    def scale(self) -> float:
+        """Of the exponential that fits the same drifts."""
+        return self._mean_excess(self.drifts)
+
+    @property
+    def nearer_powers(self) -> tuple[float, float] | None:
+        """Where the maxima lie too far out: that of the census, and that from the census out to the maxima.
+
+        The census misses brief excursions, so the first may be too large, and the second is too small.
+        """
+        root = math.sqrt(len(self.drifts) * self.sites)
+        if not self.census or root <= _root(len(self.drifts), self.sites):
+            return None
+        if not ((far := self.census.drift_at(_RANKS[0] / root)) and (near := self.census.drift_at(_RANKS[1] / root))):
+            return None
+        blocks = min(_blocks_with(_RANKS[0] * root, len(self.drifts)), self.count)
+        fall, reach = _RANKS[1] * root / float(self.excursions(blocks)), self.drifts[-blocks - 1] / near
+        return math.log(_RANKS[1] / _RANKS[0], far / near), math.log(fall, max(reach, 1.001))
 
     @property
     def error(self) -> float:
@@ -71,11 +123,6 @@ class Tail:
         if self.power * (1 + 2 * self.error) < heavy:
             return "failed"
         return "inconclusive" if self.power * (1 - self.error) < light else "passed"
-
-    @property
-    def scale(self) -> float:
-        """Of the exponential that fits the same drifts."""
-        return float((self._fitted - self.threshold).sum()) / (self.count - self.beyond)
 
 
 def check(tail: Tail) -> Check:
@@ -90,7 +137,14 @@ def check(tail: Tail) -> Check:
         f"Between {tail.threshold:.3g} and {end:.3g}, the largest drifts of {len(tail.drifts)} blocks of time fall "
         f"with the power {power:.3g} ± {power * error:.2g}."
     )
-    if (outcome := tail.outcome(_HEAVY, _LIGHT)) == "failed":
+    if (outcome := tail.outcome(_HEAVY, _LIGHT)) != "passed" and (nearer := tail.nearer_powers):
+        detail += (
+            f" Those are single sites of many. Where the tail matters, the power is {nearer[1]:.2g} to {nearer[0]:.2g}."
+        )
+        if nearer[1] > _LIGHT:
+            return Check(name, "passed", detail)
+        outcome = outcome if nearer[0] < _HEAVY else "inconclusive"
+    if outcome == "failed":
         return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", ADVICE)
     if outcome == "inconclusive":
         return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
