@@ -1,7 +1,7 @@
 """Scores a verdict on random models with known answers: python benchmarks/verdicts.py [--criterion module:function]
 
-The thresholds were set on the models 0 to 119 (--first 0), and those up to 239 were seen on the way. So the default is
-240 to 359. A criterion is a function from an `argand.Result` to "passed", "failed" or "inconclusive". A run is *wrong*
+The thresholds were set on models below 1000 (--first 0), so the default is the 300 from there
+on. A criterion is a function from an `argand.Result` to "passed", "failed" or "inconclusive". A run is *wrong*
 if a value is more than four errors off. A model is *unsound* if any of its runs is wrong or runs away.
 """
 
@@ -76,8 +76,8 @@ def summary(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--criterion")
-    parser.add_argument("--first", type=int, default=240)
-    parser.add_argument("--count", type=int, default=120)
+    parser.add_argument("--first", type=int, default=1000)
+    parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--log", default="verdicts.jsonl", help="gets a line for each run")
     options, rows = parser.parse_args(), []

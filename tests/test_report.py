@@ -134,7 +134,7 @@ def test_the_figures_show_the_results(pole):
     assert measured[:, 1].tolist() == [level.observables[NAMES[0]].value.imag for level in pole.trial.levels]
     assert result.tolist() == [[0, pole[NAMES[0]].value.imag]]
     assert np.polyfit(*measured[-2:].T, 1)[1] == pytest.approx(result[0, 1])
-    assert line(pole.plot("tail").axes[0], "blocks of time")[0].real == pole.trial.tail.drifts[-1]
+    assert line(pole.plot("tail").axes[0], "largest in blocks of time")[0].real == pole.trial.tail.drifts[-1]
     entries = pole.plot("arrays").axes[1].containers[0][0].get_ydata()
     np.testing.assert_allclose(np.array(entries, float), pole.array("g")[0].imag)
     assert pole.plot("norm")._repr_png_().startswith(b"\x89PNG")

@@ -15,10 +15,13 @@ def test_a_stored_run_is_read_whole_and_goes_on(stored):
     shutil.copytree(stored, "run")
     before = argand.report("run")
     with h5py.File(stored / "history/000000.h5", locking=False) as file:
-        assert set(before.histories) == set(file["level0"])
+        assert set(before.histories) - {"drift counts"} == set(file["level0"])
         for name, column in file["level0"].items():
             np.testing.assert_array_equal(before.histories[name], column[:].T)
-    saved = argand.measure("run/configurations/replica1-t0.5.h5")
-    assert saved.observables["plaquette"] == pytest.approx(before.histories["plaquette"][1, -1])
-    resumed, repeated = argand.resume("run", time=1), argand.run(stored / "run.toml", time=1)
-    np.testing.assert_allclose(resumed.histories["density"], repeated.histories["density"], atol=1e-9)
+    for path in Path("run").glob("configurations/replica1-*"):
+        assert argand.measure(path).observables["plaquette"] == pytest.approx(before.histories["plaquette"][1, -1])
+    longer = {"time": 2 * before.settings.time}
+    resumed, repeated = argand.resume("run", **longer), argand.run(stored / "run.toml", coupled=False, **longer)
+    for name in before:
+        np.testing.assert_allclose(resumed.histories[name], repeated.histories[name], atol=1e-9)
+        assert resumed[name].value == pytest.approx(repeated[name].value, abs=1e-9)

@@ -9,10 +9,11 @@ import pytest
 from lattices import ALL, ensemble, history
 
 import argand
-from argand import BoseGas, Chain, Check, Estimate, Formula, HeavyDense, YangMills
+from argand import BoseGas, Chain, Check, Estimate, Field, Formula, HeavyDense, YangMills
 from argand.analysis.checks import tail
 from argand.analysis.extrapolation import Extrapolation, extrapolated
 from argand.dynamics import cycles
+from argand.dynamics.census import EDGES
 from argand.dynamics.process import Process
 from argand.job import runs
 
@@ -23,6 +24,8 @@ LINK = Formula(variables="z", angles="z", action="0.5i*cos(z)", observables={"up
 WELLS = Formula(variables="z", action="12*(z^2 - 1)^2 + z/2")
 MASKED_LINK = Formula(variables=["x", "w"], angles="x", action="0.5i*cos(x) + 50*w^2", observables={"c": "cos(x)"})
 MASKED_POLE = Formula(variables=["z", "w"], weight="(z + 1.5i)^2 * exp(-z^2/2 - 500*w^2)", observables={"z": "z"})
+GAUGE = YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(0.3i)")
+PHASES = Field(lattice=[4, 4], real="p", action="(p - p[t+1])^2 + (p - p[x+1])^2 + 3*p^2*(p - 2)^2 - 0.3*p")
 QUICK = {"seed": 1, "replicas": 128, "progress": False}
 
 
@@ -56,7 +59,8 @@ def outcomes(result):
         ),
         (replace(QUARTIC, observables={"wild": "exp(2*z^4)"}), {}, {"variance": "inconclusive"}),
         (YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(1i)"), {"replicas": 32}, {"boundary terms": "failed"}),
-        (Chain(links=1, beta=2, kappa=0.1, mu=1), {"stabilisation": 1, "time": 10}, {"stabilisation": "inconclusive"}),
+        (GAUGE, {"stabilisation": 1, "time": 5, "step_check": False}, {"stabilisation": "inconclusive"}),
+        (PHASES, {"replicas": 32}, {"replicas": "failed"}),
     ],
 )
 def test_each_failure_is_seen_by_its_check(model, keys, doubts):
@@ -100,6 +104,67 @@ def test_the_probe_gives_the_generator_and_leaves_the_process_alone(model, keys,
     assert abs(difference.mean()) < 4 * difference.std() / 2**7 < 0.25 * abs(expected.mean())
 
 
+@pytest.mark.parametrize(
+    ("model", "keys", "rate"),
+    [
+        (Formula(variables="z", action="(1 + i)*z^2", observables={"z": "z"}), {"kernel": 2, "start": (1,)}, 4 + 4j),
+        (Chain(links=2, beta=0, kappa=0, mu=0), {}, 16 / 3),
+    ],
+    ids=["kernel", "group"],
+)
+def test_nested_probes_give_the_square_of_the_generator(model, keys, rate):
+    """These observables are eigenfunctions of it."""
+    rows = history(ensemble(model, replicas=2**14, probes=True, corrections=True, **keys), 2)[-1]
+    expected = rate**2 * rows[name := model.observed[0]]
+    difference = rows[f"LL({name})"] - expected
+    assert abs(difference.mean()) < 4 * difference.std() / 2**7 + 1e-3 < 0.1 * abs(expected.mean())
+
+
+def test_the_census_counts_every_site():
+    made = ensemble(BoseGas(lattice=[5, 9, 3], mass=1, lambda_=1, mu=0.5), replicas=2, probes=True, drift_threshold=9.0)
+    counts, sizes = made.advance(9)[-1]["drift counts"], abs(made.drifts()[ALL]).reshape(2, -1, 1)
+    np.testing.assert_array_equal(counts, (sizes >= 9 * EDGES).sum(axis=1))
+    assert len(np.unique(counts)) > 10
+
+
+@pytest.mark.parametrize("components", [1, 2, 5])
+def test_halved_steps_trace_the_same_path_with_normal_noise(components):
+    free = Formula(
+        variables=[f"x{k}" for k in range(components)], action="+".join(f"1e-9*x{k}^2" for k in range(components))
+    )
+
+    def ends(halvings, steps):
+        keys = {"step": 0.5**halvings, "measure_every": 3.0, "coupled": True, "halvings": halvings}
+        made = ensemble(free, replicas=2**12, **keys)
+        made.advance(2)
+        before = made.configurations()[ALL]
+        made.creep(steps)
+        return before.real, (made.configurations()[ALL] - before).real
+
+    (coarse, whole), (fine, halves), (_, single) = ends(0, 2), ends(2, 8), ends(2, 3)
+    np.testing.assert_allclose([fine, halves], [coarse, whole], atol=1e-6)
+    assert single.var() == pytest.approx(2 * 3 / 4, rel=0.07)
+    assert np.mean(single * whole) == pytest.approx(2 * 3 / 4, rel=0.12)
+
+
+def test_coupled_levels_have_smaller_errors():
+    coupled, apart = (argand.run(QUARTIC, coupled=coupled, **QUICK)["z2"].error for coupled in (True, False))
+    assert np.divide(apart, coupled) == pytest.approx([17**0.5 / 3] * 2, rel=0.1)
+
+
+def test_stabilisation_is_extrapolated_away():
+    result, exact = argand.run(GAUGE, stabilisation=1e4, time=30, seed=1), argand.exact(GAUGE)["plaquette"].value
+    raw, found = result.strengths.trials[0].observables["plaquette"], result["plaquette"]
+    assert exact.imag - raw.value.imag > 20 * raw.error[1]
+    assert abs(exact.imag - found.value.imag) < 3 * found.error[1] < 0.004
+    assert (result.verdict, result.finished) == ("passed", True)
+    assert result.derive(lambda p: 2 * p, "plaquette").value == pytest.approx(2 * found.value)
+    shutil.rmtree(result.directory / f"weaker{len(result.strengths.trials) - 1}")
+    cut_short = argand.report(result.directory)
+    assert (outcomes(cut_short)["stabilisation"], cut_short.finished) == ("inconclusive", False)
+    assert argand.resume(result.directory).observables == result.observables
+
+
 def test_the_second_image_and_the_zeros_are_measured():
     made = ensemble(replace(POLE, observables={"z": "z"}), replicas=16, probes=True)
     rows, z = made.advance(9)[-1], made.configurations()[ALL].ravel()
@@ -122,6 +187,22 @@ def test_tails_are_told_apart(size):
         assert [tail.check(tail.Tail(drifts)).outcome for drifts in (light, heavy)] == ["passed", "failed"]
     assert tail.Tail(heavy).power == pytest.approx(2.5, rel=4 * tail.Tail(heavy).error)
     assert tail.check(tail.Tail(light[:100])).outcome == "inconclusive"
+
+
+@pytest.mark.parametrize("sites", [30, 1000, 10**6])
+def test_the_maxima_of_many_sites_give_the_power_of_one(sites):
+    drifts = np.sort((1 - np.random.default_rng(sites).random(4000) ** (1 / sites)) ** (-1 / 6))
+    assert tail.Tail(drifts, sites).power == pytest.approx(6, rel=3 * tail.Tail(drifts, sites).error)
+
+
+def test_a_large_lattice_is_judged_where_its_tail_matters():
+    """Of 10⁸ sites, a few in each block are far out. It takes thousands to move a mean."""
+    edges, drifts = np.geomspace(1, 8, 10), np.sort(4.5 * np.random.default_rng(0).random(200) ** -0.5)
+    found = [
+        tail.check(tail.Tail(drifts, 10**8, census and tail.Census(edges, census(edges)))).outcome
+        for census in (lambda u: np.exp(-(u**2)), lambda u: 1e-3 * u**-3.0, None)
+    ]
+    assert found == ["passed", "failed", "failed"]
 
 
 def test_extrapolation_removes_its_order_and_asks_for_more_where_that_is_large():
@@ -158,6 +239,14 @@ def test_precision_chooses_the_length():
     assert abs(tight["z2"].value - QUARTIC_Z2) < 0.004
     assert argand.resume(loose.directory, precision=0.001).observables == tight.observables
     assert argand.run(POLE, beta=1.6, precision=1e-6, **QUICK).verdict == "failed"
+
+
+def test_precision_spends_its_time_where_it_counts():
+    result = argand.run(QUARTIC, precision=0.001, coupled=False, **QUICK)
+    coarse, fine = (level.survey.kept for level in result.levels)
+    assert (result.verdict, result.finished) == ("passed", True)
+    assert coarse / fine == pytest.approx(0.4, abs=0.01)
+    assert argand.report(result.directory).observables == result.observables
 
 
 def test_levels_that_take_turns_or_lag_give_the_same(monkeypatch):

@@ -84,9 +84,9 @@ class Evidence:
             stretch = np.clip((number - sample.cut) * stretches // max(length - sample.cut, 1), 0, stretches - 1)
             cell = replica % groups * stretches + stretch
             counts += np.bincount(cell, minlength=len(counts))
-            if CENSUS in (rows.dtype.names or ()):
+            if CENSUS in rows.names:
                 census.append(column(CENSUS).sum(axis=0, dtype=float))
-            cell += np.searchsorted(cutoffs, column("norm")) * len(counts)
+            cell += (column("norm") > cutoffs[:, None]).sum(axis=0, dtype=np.int8) * np.int64(len(counts))
             for k, name in enumerate(names):
                 np.add.at(sums[k], cell, values := column(name).astype(complex) - means.get(name, 0))
                 if name in means:
@@ -95,11 +95,11 @@ class Evidence:
             np.maximum.at(drifts, place := number // width * replicas + replica, column("largest_drift"))
             for name, sizes in largest.items():
                 np.maximum.at(sizes, place, abs(column(name)))
-            if "quadrants" in (rows.dtype.names or ()):
+            if "quadrants" in rows.names:
                 np.maximum.at(nearest, place, 1 / np.maximum(distance := column("nearest zero").astype(float), 1e-30))
                 distances.append(np.median(distance))
-                patterns, seen = np.unique(column("quadrants").astype(np.int64), return_counts=True)
-                quadrants += seen @ (patterns[:, None] >> np.arange(len(quadrants)) & 1)
+                patterns, seen = np.unique(column("quadrants"), return_counts=True)
+                quadrants += seen @ (patterns[:, None].astype(np.int64) >> np.arange(len(quadrants)) & 1)
         return cls(
             Cells(names, sums.reshape(len(names), -1, groups, stretches), counts.reshape(groups, stretches)),
             cutoffs,

@@ -8,7 +8,9 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-Quantity: TypeAlias = str | Callable[[np.ndarray], np.ndarray]  # an observable's name, or a function of the rows
+from argand.analysis.rows import Rows
+
+Quantity: TypeAlias = str | Callable[[Rows], np.ndarray]  # an observable's name, or a function of the rows
 _MOST_BINS, _FEWEST_PER_REPLICA = 2**17, 32
 
 
@@ -18,10 +20,10 @@ class History(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
 
-    def blocks(self) -> Iterator[np.ndarray]: ...
+    def blocks(self) -> Iterator[Rows]: ...
 
 
-def values(quantity: Quantity, rows: np.ndarray) -> np.ndarray:
+def values(quantity: Quantity, rows: Rows) -> np.ndarray:
     return rows[quantity] if isinstance(quantity, str) else quantity(rows)
 
 
@@ -39,11 +41,11 @@ class Binned:
 class Block:
     """Rows of a history, and masks over them."""
 
-    rows: np.ndarray
+    rows: Rows
     number: np.ndarray  # [row, 1]
     living: np.ndarray
     retired: np.ndarray  # the row at which a life ends
-    replacement: np.ndarray  # not in the replica's first life
+    replacement: np.ndarray  # not in the replica's first life; one row may stand for all
     kept: np.ndarray
 
 
@@ -64,12 +66,14 @@ class Sample:
         replaced = ~going
         for rows in self.history.blocks():
             number, age = np.arange(first, first := first + len(rows))[:, None], rows["age"]
-            last_over = np.maximum.accumulate(np.where(rows["norm"] > self.limit, number, last_over[-1]))
-            living = (age > 0) & (last_over <= number - age)
-            going = np.vstack([going[-1:], living | (age == 0)])  # into the next row
-            replaced = np.logical_or.accumulate(np.vstack([replaced[-1:], age == 0]))
-            kept = living & (age > np.where(replaced[:-1], max(self.cut, self.replacements_cut), self.cut))
-            yield Block(rows, number, living, going[:-1] & ~living & (age >= 0), replaced[:-1], kept)
+            if (over := rows["norm"] > self.limit).any():
+                last_over = np.maximum.accumulate(np.where(over, number, last_over[-1]))
+            living = (age > 0) & (last_over <= number - age) if last_over.max() >= 0 else age > 0
+            going = np.vstack([going[-1:], living | (ended := age == 0)])  # into the next row
+            replacement = np.logical_or.accumulate(np.vstack([replaced, ended[:-1]])) if ended.any() else replaced
+            kept = living & (age > np.where(replacement, max(self.cut, self.replacements_cut), self.cut))
+            yield Block(rows, number, living, going[:-1] & ~living & (age >= 0), replacement, kept)
+            replaced, last_over = replacement[-1:] | ended[-1:], last_over[-1:]
 
     def binned(self, quantities: Sequence[Quantity]) -> Binned:
         length, replicas = self.history.shape

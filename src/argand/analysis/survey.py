@@ -53,7 +53,7 @@ class Survey:
                 (block.living | block.retired) & from_cold,
                 rows["age"] < 0,
             )
-            totals += [column.sum() for column in (*masks, rows["steps"], rows["sweeps"])]
+            totals += [*map(np.count_nonzero, masks), rows["steps"].sum(), rows["sweeps"].sum()]
             largest = np.maximum(largest, (rows["norm"].max(), rows["largest_drift"].max()))
         retirements, ended, lived, lost, steps, sweeps = map(int, totals)
         life = lived / ended if ended >= max(_FEWEST_RETIREMENTS, history.shape[1]) else math.inf
@@ -69,7 +69,7 @@ class Survey:
             )
         kept, norm = 0, 0.0
         for block in sample.blocks():
-            kept, norm = kept + int(block.kept.sum()), norm + float(block.rows["norm"][block.kept].sum())
+            kept, norm = kept + int(np.count_nonzero(block.kept)), norm + float(block.rows["norm"][block.kept].sum())
         counts = kept, retirements, life, lost, steps, sweeps
         return cls(
             sample,

@@ -15,6 +15,7 @@ FEWEST_AGES = 8
 Starts: TypeAlias = Literal["alike", "first differ", "both sides"]
 
 
+@np.errstate(over="ignore")
 def settling_times(sample: Sample, names: Sequence[str], starts: Starts) -> np.ndarray:
     """[kind of life, observable]: the age at which both parts have come within noise of where the older half sits.
 
@@ -23,15 +24,20 @@ def settling_times(sample: Sample, names: Sequence[str], starts: Starts) -> np.n
     shape = (1 + (starts != "alike"), len(_AGES))
     counts, (sums, squares), oldest = np.zeros(shape), np.zeros((2, 2 * len(names), *shape)), 0
     for block in sample.blocks():
-        rows = block.rows[block.living]
-        age = rows["age"].astype(int)
-        oldest = max(oldest, age.max(initial=0))
-        second = block.replacement if starts == "first differ" else np.arange(block.rows.shape[1]) % 4 >= 2
-        at = np.searchsorted(_AGES, age) + shape[1] * (shape[0] - 1) * (second & block.living)[block.living]
-        counts += np.bincount(at, minlength=counts.size).reshape(shape)
-        for k, series in enumerate(part(rows[name]) for name in names for part in (np.real, np.imag)):
-            sums[k] += np.bincount(at, series, counts.size).reshape(shape)
-            squares[k] += np.bincount(at, series * series, counts.size).reshape(shape)
+        second = block.replacement if starts == "first differ" else np.arange(block.living.shape[1]) % 4 >= 2
+        ages = np.where(block.living, block.rows["age"], 0).ravel()
+        kinds = (second & block.living & (starts != "alike")).ravel()
+        firsts = np.flatnonzero(np.append(True, (ages[1:] != ages[:-1]) | (kinds[1:] != kinds[:-1])))  # of equal runs
+        oldest, alive = max(oldest, ages.max()), ages[firsts] > 0
+        at = (np.searchsorted(_AGES, ages[firsts]) + shape[1] * kinds[firsts])[alive]
+
+        def by_age(runs: np.ndarray) -> np.ndarray:
+            return np.bincount(at, runs[alive], counts.size).reshape(shape)  # noqa: B023
+
+        counts += by_age(np.diff(firsts, append=len(ages)))
+        for k, series in enumerate(part(block.rows[name].ravel()) for name in names for part in (np.real, np.imag)):
+            sums[k] += by_age(np.add.reduceat(series, firsts))
+            squares[k] += by_age(np.add.reduceat(series * series, firsts))
     if oldest < FEWEST_AGES:
         return np.full((shape[0], len(names)), FEWEST_AGES)
 

@@ -19,7 +19,7 @@ from argand.dynamics.cooling import cool
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.group_space import GroupSpace
 from argand.dynamics.lives import HUGE, RAN_AWAY, Lives
-from argand.dynamics.probes import Probe
+from argand.dynamics.probes import Probe, looks
 from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.schemes import SCHEMES
@@ -52,8 +52,7 @@ class Ensemble:
         self.space = (GroupSpace if isinstance(model, LinkModel) else FlatSpace)(process, self.lattice)
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
-        looks = 3 if process.probes else 1  # configurations that a measurement sums over
-        self._entries = [max(1, sum(model.sums.values()))] * looks + [len(EDGES) // 2] * process.takes_census
+        self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
         row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * sum(self._entries))
         self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
@@ -70,7 +69,7 @@ class Ensemble:
 
     @property
     def bytes_needed(self) -> int:
-        fields = 2 + self.space.fields + SCHEMES[self.process.scheme].fields
+        fields = 2 + self.space.fields + SCHEMES[self.process.scheme].fields + 2 * self.process.nests_probes
         return self.host_bytes + self._bytes(self.lattice.most_workspaces * fields) - self._bytes(0)
 
     def compile(self) -> None:
@@ -97,26 +96,32 @@ class Ensemble:
         return row
 
     def _rows(self, rows: int, program: Callable[[], None]) -> np.ndarray:
-        machine, (batch, lane) = self.lattice.machine, self._seats
+        machine, layout = self.lattice.machine, self.layout
         assert rows <= self.most_rows
         machine.fill(self.lives.row, 0)
         machine.fill(self.lives.rows_left, rows)
         program()
-        columns = machine.fetch(self.lives.rows)[batch, :rows, :, lane].swapaxes(0, 1)
-        found = np.zeros(columns.shape[:2], self.process.row)
+        seated = machine.fetch(self.lives.rows)[:, :rows, :, :: layout.blocks].transpose(2, 1, 0, 3)
+        columns = seated.reshape(*seated.shape[:2], math.prod(seated.shape[2:]))[..., : layout.replicas]
+        found = np.zeros(columns.shape[1:], self.process.row)
         for k, name in enumerate(DIAGNOSTICS):
-            found[name] = columns[..., k]
+            found[name] = columns[k]
         model = self.process.model
-        totals = np.ascontiguousarray(columns[..., len(DIAGNOSTICS) :]).view(complex)
-        sums, *probed = np.split(totals, np.cumsum(self._entries[:-1], dtype=int), -1)
+        totals = np.empty((sum(self._entries), *found.shape), complex)
+        totals.real, totals.imag = columns[len(DIAGNOSTICS) :: 2], columns[len(DIAGNOSTICS) + 1 :: 2]
+        sums, *probed = np.split(np.moveaxis(totals, 0, -1), np.cumsum(self._entries[:-1], dtype=int), -1)
         if self.process.takes_census:
-            found[CENSUS] = probed.pop().view(float)
+            found[CENSUS] = probed.pop().copy().view(float)
         observables = model.observe(sums)
         if probed:
             with np.errstate(all="ignore"):
-                one, other = map(model.observe, probed)
-                images = {image(k, 1): self._probe.image(v, one[k], other[k]) for k, v in observables.items()}
-                for name, values in (images | model.examine(sums)).items():
+                seen = [observables, *map(model.observe, probed)]
+                images = {
+                    image(name, power): values
+                    for name in observables
+                    for power, values in enumerate(self._probe.images([look[name] for look in seen]), 1)
+                }
+                for name, values in (images | model.examine(sums, self.process.kernel == 1)).items():
                     if name in (found.dtype.names or ()):
                         found[name] = np.where(abs(values) < _SINGLE, values, 0)
         return filled(found, observables)

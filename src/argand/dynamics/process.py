@@ -44,6 +44,7 @@ class Process:
     limit: float = math.inf
     stabilisation: float = 0.0
     probes: bool = False
+    corrections: bool = False
     coupled: bool = False
     halvings: int = 0
 
@@ -93,6 +94,10 @@ class Process:
     @property
     def threshold(self) -> float:
         return self.drift_scale if self.adaptive else math.inf
+
+    @property
+    def nests_probes(self) -> bool:
+        return self.probes and self.corrections
 
     @property
     def takes_census(self) -> bool:
@@ -155,6 +160,7 @@ class Process:
         columns += [(name, complex) for name in model.observed]
         if self.probes:
             columns += [(image(name, 1), np.complex64) for name in model.of_formulas]
-            columns += [(image(name, 2), np.complex64) for name in model.second_images if self.kernel == 1]
+            known = model.of_formulas if self.corrections else model.second_images if self.kernel == 1 else ()
+            columns += [(image(name, 2), np.complex64) for name in known]
             columns += [(name, float) for name in ZEROS if model.zeros]
         return np.dtype(columns + [(CENSUS, (np.float32, len(EDGES)))] * self.takes_census)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -53,6 +53,16 @@ class Space(ABC):
         _ = self.field, self.replicas, self.drift
         other = copy(self)
         other.seed, other.noise_sizes = seed, tuple(sign * size for size in self.noise_sizes)
+        return other
+
+    def from_trial(self) -> Self:
+        """For steps that begin at the trial point."""
+        other = self.with_noise(self.seed, 1)
+        other.field, other.trial, other.drift = (
+            self.trial,
+            self.new_field(),
+            replace(self.drift, field=self.new_field()),
+        )
         return other
 
     def new_field(self, scope: Scope = Scope.TEAM) -> Field:

@@ -86,11 +86,11 @@ class Driver:
                 self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
             now = time.monotonic()
-            patience = np.clip((now - self._began) / 10, _FIRST_FLUSH, _LONGEST_FLUSH)
+            patience = min(max((now - self._began) / 10, _FIRST_FLUSH), _LONGEST_FLUSH)
             if now - self._checkpointed >= output.checkpoint_seconds:
                 self._checkpoint()
-            elif self._history.overflowing or now - self._flushed > patience:
-                self._flush()
+            elif (due := now - self._flushed > patience) or self._history.overflowing:
+                self._flush(whole=due)
         self._checkpoint()
 
     def _next_save(self, done: int) -> float:
@@ -110,10 +110,10 @@ class Driver:
             configuration = Configuration(values, replica, process.model.shape, plaquette, self._run_file)
             configurations.write(folder / f"replica{replica}-{ending}", configuration)
 
-    def _flush(self) -> None:
+    def _flush(self, whole: bool = True) -> None:
         self._history = replace(self._history, seconds=self._earlier_seconds + time.monotonic() - self._began)
-        self._history = self._history.saved(self._run_file)
-        self._flushed = time.monotonic()
+        self._history = self._history.saved(self._run_file, whole)
+        self._flushed = time.monotonic() if whole else self._flushed
 
     def _checkpoint(self) -> None:
         """The history goes first, so that no checkpoint is ever ahead of it."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from argand.analysis.checks.lives import ENDING
 from argand.analysis.estimates import Estimate
+from argand.analysis.rows import Rows
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
@@ -44,7 +45,7 @@ class Histories(Mapping[str, np.ndarray]):
         return np.concatenate(
             [
                 np.zeros((0, self._history.shape[1]), self._history.row[name]),
-                *(rows[name].copy() for rows in self._history.blocks()),
+                *(rows[name] for rows in self._history.blocks()),
             ]
         ).swapaxes(0, 1)
 
@@ -234,7 +235,7 @@ class Result:
         return text.summary(self.as_dict(), self.observables)
 
 
-def _power(name: str, exponent: int, rows: np.ndarray) -> np.ndarray:
+def _power(name: str, exponent: int, rows: Rows) -> np.ndarray:
     return rows[name] ** exponent
 
 

@@ -64,7 +64,8 @@ class Spread:
 
     def advance(self, rows: int) -> np.ndarray:
         if not ((self.process.model.functions or self._criteria) and rows):
-            return np.concatenate(self._by_group("advance", rows), axis=1)
+            first, *others = self._by_group("advance", rows)
+            return np.concatenate([first, *others], axis=1) if others else first
         return np.concatenate([self._called(np.concatenate(self._by_group("advance", 1), axis=1)) for _ in range(rows)])
 
     def _called(self, row: np.ndarray) -> np.ndarray:

@@ -64,6 +64,7 @@ class Langevin(Keys):
     adaptive: bool = key(truth, True)
     drift_threshold: float | None = key(positive, None)
     step_check: bool = key(truth, True)
+    corrections: bool | None = key(truth, None)
     coupled: bool | None = key(truth, None)
     halvings: int | None = key(whole(0, 16), None)
     probes: bool | None = key(truth, None)

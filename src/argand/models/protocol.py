@@ -195,9 +195,10 @@ class Model(Keys, ABC):
         """The observables that a symmetry makes zero, although the process may stay in one of its sectors."""
         return ()
 
-    def examine(self, sums: np.ndarray) -> dict[str, np.ndarray]:
-        """Those, as columns of the history."""
-        images = zip(self.second_images, self._evaluated(self.second_images.values(), sums), strict=True)
+    def examine(self, sums: np.ndarray, plain: bool) -> dict[str, np.ndarray]:
+        """Those, as columns of the history. The images hold only for a `plain` process, with no kernel."""
+        known = self.second_images if plain else {}
+        images = zip(known, self._evaluated(known.values(), sums), strict=True)
         sights = [[value[..., 0] for value in self._evaluated(factor, sums)] for factor in self.zeros]
         return {own.image(name, 2): value[..., 0] for name, value in images} | (summary(sights) if sights else {})
 

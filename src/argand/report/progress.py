@@ -29,9 +29,9 @@ class _Status:
 
     def update(self, done: int, expected: int, rows: np.ndarray) -> None:
         self.done, self.expected, self._first = done, expected, self._first or (time.monotonic(), done)
-        if len(living := rows[rows["age"] > 0]):
-            self._sums = _MEMORY * self._sums + [living[name].real.sum() for name in self._names]
-            self._weight = _MEMORY * self._weight + len(living)
+        if (living := rows["age"] > 0).any():
+            self._sums = _MEMORY * self._sums + [rows[name].real[living].sum() for name in self._names]
+            self._weight = _MEMORY * self._weight + int(living.sum())
 
     @property
     def elapsed(self) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from argand.analysis.rows import Rows
 from argand.errors import DamagedFile
 from argand.models.observables import CENSUS
 from argand.storage.files import reading, run_file_of, safe, writing
@@ -47,14 +48,14 @@ class StoredHistory:
     shape: tuple[int, int]
     segment_rows: int
     full_segments: int
-    held: np.ndarray | None  # the tail, unless it has been released
+    held: Rows | None  # the tail, unless it has been released
     seconds: float = 0.0  # that all jobs have spent on it
-    at_hand: dict[int, np.ndarray] = field(default_factory=dict)  # the first full segments, which are read often
+    at_hand: dict[int, Rows] = field(default_factory=dict)  # the first full segments, which are read often
 
     @classmethod
     def empty(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
         rows = max(1, _SEGMENT_BYTES // (replicas * row.itemsize))
-        return cls(folder, row, (0, replicas), rows, 0, np.zeros((0, replicas), row))
+        return cls(folder, row, (0, replicas), rows, 0, Rows.joined(row.names or (), np.zeros((0, replicas), row)))
 
     @classmethod
     def open(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
@@ -68,7 +69,7 @@ class StoredHistory:
         return history._ending(segments[-1], history._read(segments[-1]))
 
     @property
-    def tail(self) -> np.ndarray:
+    def tail(self) -> Rows:
         return self._read(self.full_segments)[: self.shape[0] % self.segment_rows] if self.held is None else self.held
 
     def release(self) -> None:
@@ -77,31 +78,35 @@ class StoredHistory:
         if self.shape[0] % self.segment_rows:
             self.held = None
 
-    def _ending(self, full_segments: int, tail: np.ndarray) -> StoredHistory:
+    def _ending(self, full_segments: int, tail: Rows) -> StoredHistory:
         shape = full_segments * self.segment_rows + len(tail), self.shape[1]
         return replace(self, shape=shape, full_segments=full_segments, held=tail)
 
-    def _read(self, segment: int) -> np.ndarray:
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.row.names or ()
+
+    def _read(self, segment: int) -> Rows:
         if segment in self.at_hand:
             return self.at_hand[segment]
         with reading(_path(self.folder, segment)) as level:
-            rows = np.zeros(level["age"].shape, self.row)
-            for name in self.row.names or ():
-                if name != CENSUS or name in level:
-                    rows[name] = level[safe(name)][:]
+            columns = {name: level[safe(name)][:] for name in self._names if name != CENSUS or name in level}
+        if CENSUS in self._names:
+            columns.setdefault(CENSUS, np.zeros(columns["age"].shape, self.row[CENSUS]))
+        rows = Rows.of(columns)
         if segment < self.full_segments and len(rows) != self.segment_rows:
             raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
         if segment < min(self.full_segments, _SEGMENTS_AT_HAND):
             self.at_hand[segment] = rows
         return rows
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self) -> Iterator[Rows]:
         yield from map(self._read, range(self.full_segments))
         if len(tail := self.tail):
             yield tail
 
     @property
-    def last(self) -> np.ndarray:
+    def last(self) -> Rows:
         """The last row, or none."""
         return (self.tail if len(self.tail) or not self.full_segments else self._read(self.full_segments - 1))[-1:]
 
@@ -113,29 +118,34 @@ class StoredHistory:
 
     def extended(self, rows: np.ndarray) -> StoredHistory:
         """With more rows, in memory until they are saved."""
-        return self._ending(self.full_segments, np.concatenate([self.tail, rows]))
+        return self._ending(self.full_segments, Rows.joined(self._names, self.tail, rows))
 
     @property
     def overflowing(self) -> bool:
         return len(self.tail) >= self.segment_rows
 
-    def saved(self, run_file: str) -> StoredHistory:
-        """Makes the folder hold these rows and no others. At every moment it holds the start of the history."""
+    def saved(self, run_file: str, whole: bool = True) -> StoredHistory:
+        """Makes the folder hold these rows and no others, or unless `whole` those that fill their files.
+
+        At every moment it holds the start of the history.
+        """
         self.folder.mkdir(exist_ok=True)
         segment, tail = self.full_segments, self.tail
         for later in reversed(_segments(self.folder)):
             if later > segment:
                 _path(self.folder, later).unlink()
-        while True:
-            self._write(segment, tail[: self.segment_rows], run_file)
-            if len(tail) < self.segment_rows:
-                return self._ending(segment, tail)
+        while len(tail) >= self.segment_rows:
+            self._write(segment, full := Rows.joined(self._names, tail[: self.segment_rows]), run_file)
+            if segment < _SEGMENTS_AT_HAND:
+                self.at_hand[segment] = full
             segment, tail = segment + 1, tail[self.segment_rows :]
+        self._write(segment, tail if whole else tail[:0], run_file)
+        return self._ending(segment, Rows.joined(self._names, tail))
 
-    def _write(self, segment: int, rows: np.ndarray, run_file: str) -> None:
+    def _write(self, segment: int, rows: Rows, run_file: str) -> None:
         self.at_hand.pop(segment, None)
         with writing(_path(self.folder, segment), "history", run_file) as level:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
-            for name in self.row.names or ():
+            for name in self._names:
                 checked = {"chunks": rows[name].shape, "fletcher32": True} if len(rows) else {}
-                level.create_dataset(safe(name), data=np.ascontiguousarray(rows[name]), **checked)
+                level.create_dataset(safe(name), data=rows[name], **checked)

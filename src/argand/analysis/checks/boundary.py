@@ -69,7 +69,7 @@ def corrected(raw: Estimate, first: Curve, second: Curve) -> Estimate | None:
         return None
     b1, b2 = (curve.values.copy().view(complex)[:, 0] for curve in (first, second))
     e1, e2 = (np.hypot(*curve.errors.T) for curve in (first, second))
-    good = (abs(b2) > _CLEAR * e2) & (abs(b1 - b1[plateau]) < _STABLE * abs(b1[plateau]))
+    good = (abs(b2) > _CLEAR * e2) & (abs(b1 - b1[plateau]) < _STABLE * abs(b1[plateau]) + 2 * e1[plateau])
     for k in np.flatnonzero(good[:-2] & good[1:-1])[-1:]:
         nearer, shift = b1[k : k + 2] ** 2 / b2[k : k + 2]
         noise = abs(shift) * np.hypot(2 * e1[k + 1] / abs(b1[k + 1]), e2[k + 1] / abs(b2[k + 1]))
@@ -104,6 +104,8 @@ def _at_infinity(curves: Mapping[str, Curve], corrections: Mapping[str, Estimate
             "It takes finer steps, from langevin.step_check.",
         )
     advice = "The process has converged to a wrong answer. Change the variables, the kernel or the parameters."
+    if not corrections:
+        advice += " A long run with langevin.corrections = true may estimate how wrong it is."
     return Check(name, "failed", detail, advice)
 
 
