@@ -221,7 +221,7 @@ def test_a_start_that_does_not_fit_is_refused(complexified):
     for changes, message in [
         ({"beta": 6}, "complexified"),
         ({"lattice": [5, 4, 3, 2]}, re.escape("has the lattice [2, 3, 4, 5], not [5, 4, 3, 2]")),
-        ({"start": "warm"}, 'langevin.start must be "cold", "hot", a value or a configuration'),
+        ({"start": "warm"}, 'langevin.start must be "cold", "apart", "hot", a value or a configuration'),
     ]:
         with pytest.raises(InputError, match=message):
             argand.run(MODEL, **{"start": "given"} | changes)

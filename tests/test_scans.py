@@ -105,7 +105,7 @@ def test_points_start_from_the_last_neighbour_that_did_not_run_away(command):
 
 def test_a_real_point_does_not_start_from_a_complex_one():
     points = argand.scan(CHAIN, {"mu": [0, 1, 0.1j]}, from_neighbour=True, time=2).points
-    assert [Path(point.settings.langevin.start).name for point in points] == ["cold", "checkpoint.h5", "cold"]
+    assert [Path(point.settings.langevin.start).name for point in points] == ["apart", "checkpoint.h5", "apart"]
 
 
 def test_minutes_stop_the_whole_scan():

@@ -197,12 +197,11 @@ def test_the_maxima_of_many_sites_give_the_power_of_one(sites):
 
 def test_a_large_lattice_is_judged_where_its_tail_matters():
     """Of 10⁸ sites, a few in each block are far out. It takes thousands to move a mean."""
-    edges, drifts = np.geomspace(1, 8, 10), np.sort(4.5 * np.random.default_rng(0).random(200) ** -0.5)
-    found = [
-        tail.check(tail.Tail(drifts, 10**8, census and tail.Census(edges, census(edges)))).outcome
-        for census in (lambda u: np.exp(-(u**2)), lambda u: 1e-3 * u**-3.0, None)
-    ]
-    assert found == ["passed", "failed", "failed"]
+    edges, rare = np.geomspace(1, 8, 10), np.sort(np.random.default_rng(0).exponential(size=400) ** (-1 / 3))
+    light, heavy = tail.Census(edges, np.exp(-(edges**2))), tail.Census(edges, 1e-3 * edges**-3.0)
+    cases = (6 * rare, light), (600 * rare, light), (46 * rare, heavy), (6 * rare, None)
+    found = [tail.check(tail.Tail(drifts, 10**8, census)).outcome for drifts, census in cases]
+    assert found == ["passed", "inconclusive", "failed", "failed"]
 
 
 def test_extrapolation_removes_its_order_and_asks_for_more_where_that_is_large():

@@ -99,4 +99,5 @@ class Level:
         unsettled = self.survey.unsettled if self.settings.langevin.thermalise is None else []
         names = set(unsettled) if any(map(callable, quantities)) else set(quantities)
         doubtful = not self.survey.kept or names & set(unsettled)
+        estimate = estimate if self.settings.process.coupled else replace(estimate, pieces=None)
         return replace(estimate, error=None, tau_int=None) if doubtful else estimate
