@@ -3,10 +3,11 @@
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check
 from argand.errors import InputError
-from argand.job.api import convert, exact, measure, report, resume, run, scan
+from argand.job.api import convert, evolve, exact, measure, pole, report, resume, run, scan, spectrum
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact
+from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.scan_result import Scan
 from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Vector, YangMills
@@ -21,6 +22,7 @@ __all__ = [
     "Estimate",
     "Exact",
     "Field",
+    "Findings",
     "Formula",
     "HeavyDense",
     "InputError",
@@ -32,10 +34,13 @@ __all__ = [
     "YangMills",
     "__version__",
     "convert",
+    "evolve",
     "exact",
     "measure",
+    "pole",
     "report",
     "resume",
     "run",
     "scan",
+    "spectrum",
 ]

@@ -15,6 +15,7 @@ from argand.errors import InputError
 from argand.job import api, examples, world
 from argand.job.configurations import Measurement
 from argand.job.exact import Exact
+from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.runfile import from_assignments, from_ranges, value_of
 from argand.job.scan_result import Scan
@@ -65,11 +66,11 @@ def _say(text: object, file: TextIO) -> None:
         print(text, file=file, flush=True)
 
 
-def _show(found: Result | Scan | Measurement | Exact, as_json: bool) -> None:
+def _show(found: Result | Scan | Measurement | Exact | Findings, as_json: bool) -> None:
     _say(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found, sys.stdout)
 
 
-def _conclude(result: Result | Scan, as_json: bool) -> None:
+def _conclude(result: Result | Scan | Findings, as_json: bool) -> None:
     _show(result, as_json)
     if result.stopped_by:
         _say(f"argand: {result.stopped_by.detail} {result.stopped_by.advice}", sys.stderr)
@@ -148,6 +149,31 @@ def exact(run_file: RunFile, changes: Changes = None, as_json: Json = False) -> 
     """Give the exact values, by quadrature or from a closed form."""
     with _refusing():
         _show(api.exact(run_file, **_keys(changes)), as_json)
+
+
+@app.command()
+def evolve(
+    run_file: RunFile, out: Out = None, changes: Changes = None, threads: Threads = None, as_json: Json = False
+) -> None:
+    """Follow an ensemble in time, and hold it against the evolved observable and the Fokker–Planck equation."""
+    with _refusing():
+        _conclude(api.evolve(run_file, out=out, threads=threads, **_keys(changes)), as_json)
+
+
+@app.command()
+def spectrum(run_file: RunFile, out: Out = None, changes: Changes = None, as_json: Json = False) -> None:
+    """Give the eigenvalues of L_c, on the horizontal line through evolve.start."""
+    with _refusing():
+        _show(api.spectrum(run_file, out=out, **_keys(changes)), as_json)
+
+
+@app.command()
+def pole(
+    run_file: RunFile, out: Out = None, changes: Changes = None, threads: Threads = None, as_json: Json = False
+) -> None:
+    """Measure the boundary terms at the poles of the drift."""
+    with _refusing():
+        _conclude(api.pole(run_file, out=out, threads=threads, **_keys(changes)), as_json)
 
 
 @app.command()

@@ -58,7 +58,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
         if found and not alive.all():
             break
         before, z = z, ensemble.configurations()[_ALL]
-        stiffness, drift = _slopes(ensemble, z, random)
+        stiffness, drift = steepness(ensemble, z, random)
         stiffness = steepest = max(stiffness, steepest / 1.5)  # a rare place is not seen in every round
         width = np.sqrt(np.mean((z - origin).real ** 2, axis=(0, 1)))[~np.array(model.periodic)].max(initial=0.0)
         found = Scales(
@@ -89,7 +89,7 @@ def _lengths(z: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def _slopes(ensemble: Ensemble, z: np.ndarray, random: np.random.Generator) -> tuple[float, float]:
+def steepness(ensemble: Ensemble, z: np.ndarray, random: np.random.Generator) -> tuple[float, float]:
     """The drift's largest slope over the distance of a step's noise, by power iteration, and the largest drift."""
     drift, reach = _drifts(ensemble, z), math.sqrt(ensemble.process.step)
     direction, slopes = np.broadcast_to(random.normal(size=z.shape[1:]), z.shape), []

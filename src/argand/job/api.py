@@ -10,6 +10,7 @@ from argand.job import configurations, runfile, runs, scans
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact, solve
+from argand.job.laboratory.findings import Findings
 from argand.job.resources import Hardware
 from argand.job.result import Result
 from argand.job.runs import Job
@@ -17,6 +18,7 @@ from argand.job.scan_file import ScanFile
 from argand.job.scan_result import Scan
 from argand.job.settings import Settings
 from argand.job.stopping import stoppable
+from argand.job.tables import Evolve
 from argand.job.world import World, launched
 from argand.keys.readers import extents
 from argand.models import Model
@@ -98,6 +100,29 @@ def report(path: Place, /, **keys: Any) -> Result | Scan:
 def exact(source: Source, /, **keys: Any) -> Exact:
     """The observables of a run file, its tables or a model, by quadrature or from a closed form."""
     return launched().lead(lambda _: solve(Settings.read(_tables(source, keys)).model))
+
+
+def evolve(source: Source, /, *, out: Place | None = None, threads: int | None = None, **keys: Any) -> Findings:
+    """⟨O⟩_P(t) against O(start; t), with ρ, P, F and G. `keys` are first those of [evolve], such as times=[0.1, 0.2]."""
+    return _in_laboratory("evolve", source, out, threads, keys)
+
+
+def spectrum(source: Source, /, *, out: Place | None = None, **keys: Any) -> Findings:
+    """The eigenvalues of L_c, on the horizontal line through `start`."""
+    return _in_laboratory("spectrum", source, out, None, keys)
+
+
+def pole(source: Source, /, *, out: Place | None = None, threads: int | None = None, **keys: Any) -> Findings:
+    """The boundary terms at the poles of the drift, against `times` and `radii`."""
+    return _in_laboratory("pole", source, out, threads, keys)
+
+
+def _in_laboratory(name: str, source: Source, out: Place | None, threads: int | None, keys: dict[str, Any]) -> Findings:
+    from argand.job.laboratory.commands import carry_out  # other commands start without the solvers
+
+    keys = {f"evolve.{key}" if key in Evolve.names() else key: value for key, value in keys.items()}
+    path = Path(out) if out else None
+    return launched().lead(lambda _: carry_out(name, _tables(source, keys), path, Hardware(threads).threads_for(1)))
 
 
 def measure(

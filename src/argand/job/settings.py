@@ -14,7 +14,7 @@ import tomli_w
 from argand.dynamics import defaults, kernels
 from argand.dynamics.process import Process
 from argand.errors import InputError, nearest
-from argand.job.tables import OPTIONAL_TABLES, Cooling, Langevin, Output
+from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
 from argand.models import KINDS, FlatModel, LinkModel, Model
 from argand.models.typed import Typed
 from argand.storage import configurations
@@ -44,9 +44,10 @@ class Settings:
     @classmethod
     def read(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
         for name, table in OPTIONAL_TABLES.items():
-            for other in set(tables) - {name, "observables"}:
+            for other in set(tables) - {name, "observables", Evolve.table}:
                 for stray in set(tables[other]) & set(table.names()):
                     raise InputError(f"unknown key {other}.{stray}: it belongs under [{name}]")
+        Evolve.read(tables.get(Evolve.table, {}))
         model = dict(tables.get("model", {}))
         if (kind := model.pop("kind", None)) is None:
             raise InputError(f"model.kind is missing: [model] must name one of {', '.join(KINDS)}")
@@ -87,7 +88,7 @@ class Settings:
 
     def resolved(self) -> Settings:
         """With the program's choices filled in, but for the limit."""
-        self._refuse_misfits()
+        self.refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
         settings = settings._filled(coupled=isinstance(model, FlatModel))
@@ -113,7 +114,7 @@ class Settings:
                 why = "" if self.langevin.step else ", the step that the couplings in [model] need"
                 raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {step:g}{why}")
 
-    def _refuse_misfits(self) -> None:
+    def refuse_misfits(self) -> None:
         """Keys that do not go with the model."""
         model, given, flat = self.model, self.langevin, isinstance(self.model, FlatModel)
         only_for_links = {

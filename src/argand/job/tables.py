@@ -1,8 +1,10 @@
 """The tables of a run file besides those of the model."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from argand.compute.noise import MOST_REPLICAS
@@ -92,5 +94,37 @@ class Output(Keys):
     save_format: str = key(choice(*configurations.FORMATS), "h5")
 
 
+def _rising(reader: Callable[[Any], float], most: int, least: int = 0) -> Callable[[Any], tuple[float, ...]]:
+    def read(value: Any) -> tuple[float, ...]:
+        if len(values := listed(reader, most)(value)) < least or any(a >= b for a, b in pairwise(values)):
+            raise ValueError("must be a list of rising numbers, such as [0.2, 0.24, 0.5]")
+        return values
+
+    return read
+
+
+def _point(value: Any) -> tuple[complex, ...]:
+    return listed(complex_number, _MOST_VALUES)(0 if isinstance(value, str) and value == "cold" else value)
+
+
+@dataclass(frozen=True)
+class Evolve(Keys):
+    """Only the laboratory's commands use it."""
+
+    table: ClassVar[str] = "evolve"
+    start: tuple[complex, ...] | None = key(_point, None)
+    spread: float = key(not_negative, 0.0)
+    times: tuple[float, ...] = key(_rising(not_negative, 1000, 1), tuple(k / 10 for k in range(1, 11)))
+    trajectories: int | None = key(whole(100, 10**9), None)
+    points: tuple[complex, ...] = key(listed(complex_number, 100), ())
+    interpolate: tuple[float, ...] | None = key(_rising(positive, 16), None)
+    taus: int = key(whole(1, 64), 12)
+    density: tuple[float, ...] | None = key(_rising(real(0, strictly=True, infinite=True), 16), None)
+    cells: int = key(whole(48, 576), 144)
+    uncooled: bool = key(truth, True)
+    radii: tuple[float, ...] = key(listed(real(1e-6), 16), (0.04, 0.02, 0.01))
+    modes: int = key(whole(1, 100), 12)
+
+
 OPTIONAL_TABLES: dict[str, type[Keys]] = {table.table: table for table in (Langevin, Cooling, Output)}
-TABLES = ("model", "observables", *OPTIONAL_TABLES)
+TABLES = ("model", "observables", *OPTIONAL_TABLES, Evolve.table)

@@ -17,6 +17,13 @@ NAMES = (
     "bose-gas",
     "xy",
     "oscillator",
+    "pure-pole",
+    "growing-mode",
+    "pole-flux",
+    "late-boundary",
+    "imaginary-noise",
+    "cooling-vector",
+    "cooling-chain",
 )
 
 

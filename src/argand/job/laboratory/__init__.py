@@ -1,0 +1,1 @@
+"""The Fokker–Planck laboratory: the commands `evolve`, `spectrum` and `pole`."""

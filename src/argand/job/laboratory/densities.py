@@ -1,0 +1,84 @@
+"""P(x,y;t) from the Fokker–Planck equation, held against the ensemble's histogram."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from argand.job.laboratory.findings import Bulky
+from argand.job.laboratory.sampling import Sampler
+from argand.job.laboratory.swarm import RanAway, Swarm
+from argand.theory.evolution.flow import Unsolved
+from argand.theory.evolution.probability import Axis, masses
+
+_BINS, _TRAJECTORIES, _LOOKS = 24, 2**17, 8
+_WORST, _NOISE_ALLOWED = 0.1, 1.5  # a total variation; times what chance gives on average
+_SCOUTS, _MOST_STEPS, _SETTLED = 2**13, 2**13, 0.035  # the last is Kolmogorov and Smirnov's distance
+
+
+def density(sampler: Sampler, time: float) -> dict[str, Any]:
+    """At a time, or in the limit if that is ∞. Distances are total variations, over the bins."""
+    study, limit = sampler.study, time == math.inf
+    sampler = replace(sampler, trajectories=min(sampler.trajectories, _TRAJECTORIES))
+    try:
+        reached = _settling_time(sampler) if limit else time
+        sampler = replace(sampler, process=replace(sampler.process, measure_every=reached))
+        looks = [reached] if limit else np.linspace(0, time, _LOOKS + 1)
+        z = np.concatenate(list(sampler.lots(1, lambda swarm: np.array([_at(swarm, t) for t in looks]))), axis=1)
+    except RanAway:
+        raise Unsolved("trajectories ran away") from None
+    flow, start, last = study.flow, study.start, z[-1]
+    x = Axis.circle(start.point.real, _BINS) if flow.periodic else Axis.around(z.real, last.real, _BINS)
+    y = Axis.around(z.imag, last.imag, _BINS)
+    parts = 2 * math.ceil(study.asked.cells / (2 * _BINS))
+    coarse, fine = (
+        masses(flow, start, x.divided(n), y.divided(n), study.process.imaginary_noise, reached, limit)
+        for n in (parts // 2, parts)
+    )
+    rough, solved = (
+        found.reshape(x.cells, -1, y.cells, found.shape[1] // y.cells).sum((1, 3)) for found in (coarse, fine)
+    )
+    error = _distance(rough, solved) + abs(np.minimum(solved, 0).sum())
+    if not error < _WORST:
+        raise Unsolved(f"it does not converge on {x.cells * parts} cells a side, and evolve.cells may be raised")
+    counted = np.histogram2d(x.wrapped(last.real), last.imag, (x.edges, y.edges))[0] / len(last)
+    noise = np.sqrt(counted * (1 - counted) / (2 * math.pi * len(last))).sum()
+    return {
+        "t": time,
+        "ensemble_at": reached,
+        "x_edges": x.edges,
+        "y_edges": y.edges,
+        "probability": solved,
+        "histogram": counted,
+        "error": error,
+        "distance": (distance := _distance(counted, solved)),
+        "noise": noise,
+        "agrees": distance < error + _NOISE_ALLOWED * noise,
+        "cells": Bulky(x_edges=x.divided(parts).edges, y_edges=y.divided(parts).edges, probability=fine),
+    }
+
+
+def _distance(one: np.ndarray, other: np.ndarray) -> float:
+    return float(abs(one - other).sum() / 2)
+
+
+def _at(swarm: Swarm, time: float) -> np.ndarray:
+    swarm.advance(time)
+    return swarm.z
+
+
+def _settling_time(sampler: Sampler) -> float:
+    """Twice the time from which x and y keep their distributions while it doubles."""
+    study, step = sampler.study, sampler.process.step
+    swarm = Swarm(study, replace(sampler.process, replicas=_SCOUTS, measure_every=_MOST_STEPS * step))
+    swarm.start(0)
+    before, settled = np.full((2, _SCOUTS), np.inf), False
+    for steps in 2 ** np.arange(4, _MOST_STEPS.bit_length()):
+        z = _at(swarm, steps * step)
+        now = np.sort([study.flow.offset(z, study.start.point).real, np.round(z.imag / math.sqrt(step), 6)])
+        ranks = [np.searchsorted(a, b) - np.searchsorted(b, b) for a, b in zip(before, now, strict=True)]
+        if (close := np.abs(ranks).max() < _SETTLED * _SCOUTS) and settled:
+            return swarm.time
+        before, settled = now, close
+    raise Unsolved(f"the ensemble has not settled by t = {swarm.time:.3g}, so there may be no stationary limit")

@@ -1,0 +1,61 @@
+"""The step of an ensemble that is out of equilibrium, or has none."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from argand.dynamics import defaults, pilot
+from argand.dynamics.process import Process
+from argand.dynamics.schemes import SCHEMES
+from argand.errors import InputError
+from argand.job.laboratory.study import Study
+from argand.job.laboratory.swarm import MOST_STEPS, RanAway, Swarm
+from argand.models import LinkModel
+
+_BIAS_OVER_NOISE, _COARSEST, _FEWEST_STEPS = 10, 0.15, 16
+_THRESHOLD_OVER_DRIFT, _ROUNDS, _PILOT_STEPS, _PILOT_NUMBERS = 2.5, 8, 4096, 512
+_LOOKS = 2.0 ** np.arange(-8, 1)  # as parts of the time
+_MOST_WORK = 1e13  # steps of one number: hours
+
+
+def paced(study: Study, horizon: float, trajectories: int) -> Process:
+    """The step falls with the number of trajectories, so that its bias stays near their noise."""
+    process, given = replace(study.process, measure_every=horizon), study.settings.langevin
+    if isinstance(study.model, LinkModel):
+        process = replace(process, step=given.step or defaults.step(study.model, given.scheme, checked=True))
+    else:
+        wanted = min(_COARSEST, (_BIAS_OVER_NOISE / math.sqrt(trajectories)) ** (1 / SCHEMES[given.scheme].order))
+        stiffness, drift = _scales(study, process, horizon)
+        step = given.step or float(f"{min(wanted / stiffness, horizon / _FEWEST_STEPS):.2g}")
+        process = replace(process, step=step, drift_threshold=given.drift_threshold or _THRESHOLD_OVER_DRIFT * drift)
+    steps = 2 * horizon / process.step
+    if steps > MOST_STEPS / 16 or steps * trajectories * study.model.size > _MOST_WORK:
+        raise InputError(
+            f"{trajectories:g} trajectories to the time {horizon:g} would take {steps:.2g} steps each, which is too "
+            "many: lower evolve.times or evolve.trajectories"
+        )
+    return process
+
+
+def _scales(study: Study, process: Process, horizon: float) -> tuple[float, float]:
+    """The drift's typical slope and size, where they are largest along the way of a few trajectories."""
+    stiffness, drift, step = 1 / horizon, 1 / math.sqrt(horizon), horizon * 1e-9
+    process = replace(process, replicas=max(8, _PILOT_NUMBERS // study.model.size), seed=0, adaptive=True)
+    for turn in range(_ROUNDS):
+        swarm = Swarm(study, replace(process, step=step, drift_threshold=_THRESHOLD_OVER_DRIFT * drift))
+        swarm.start(0)
+        if not np.isfinite(swarm.ensemble.drifts()[:, :]).all():
+            raise InputError("the drift is not finite where the trajectories start: set evolve.start elsewhere")
+        seen = []
+        with suppress(RanAway):
+            for time in [0, *(min(horizon, _PILOT_STEPS * step) * _LOOKS if turn else ())]:
+                swarm.advance(time)
+                seen.append(pilot.steepness(swarm.ensemble, values := swarm.values(), swarm.random))
+                swarm.place(values)
+        stiffness, drift = np.nanmax([(stiffness, drift), *seen], axis=0)
+        if turn and step * stiffness < 2 * _COARSEST:
+            break
+        step = max(min(_COARSEST / stiffness, horizon / _FEWEST_STEPS), step / 16 * (turn > 0))
+    return float(stiffness), float(drift)

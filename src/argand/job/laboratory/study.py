@@ -1,0 +1,121 @@
+"""A run file as the laboratory reads it."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import tomli_w
+
+from argand.dynamics.process import Process
+from argand.errors import InputError
+from argand.job.runfile import Tables
+from argand.job.settings import Settings
+from argand.job.tables import Evolve
+from argand.models import Formula, LinkModel, Model
+from argand.theory.evolution.flow import Flow, Start, Unsolved
+from argand.theory.evolution.poles import found_near
+from argand.theory.function import Function
+
+_TRAJECTORIES, _FEWEST, _COST_OF_A_LINK = 10**6, 100, 32
+_SHORTEST, _LONGEST = 1e-9, 1e9
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: Settings
+    asked: Evolve
+    threads: int
+
+    @classmethod
+    def read(cls, tables: Tables, threads: int) -> Study:
+        settings, asked = Settings.read(tables), Evolve.read(tables.get(Evolve.table, {}))
+        model, given = settings.model, settings.langevin
+        links = isinstance(model, LinkModel)
+        start = asked.start or (given.start if isinstance(given.start, tuple) else (0j,))
+        if len(start) not in (1, model.size):
+            raise InputError(
+                f"evolve.start has {len(start)} values for {model.size} {'links' if links else 'variables'}"
+            )
+        if links and asked.spread:
+            raise InputError("evolve.spread is only for formulas, fields and vectors")
+        times = [*asked.times, *(asked.interpolate or ()), *(asked.density or ())]
+        if not asked.times[-1] or any(0 < t < _SHORTEST or _LONGEST < t < math.inf for t in times):
+            raise InputError(f"evolve: times must lie between {_SHORTEST:g} and {_LONGEST:g}; the first may be 0")
+        if not asked.radii:
+            raise InputError("evolve.radii is empty")
+        count = asked.trajectories or max(_FEWEST, _TRAJECTORIES // (model.size * (_COST_OF_A_LINK if links else 1)))
+        settings.refuse_misfits()
+        settings = replace(
+            settings, langevin=replace(given, seed=secrets.randbits(48) if given.seed is None else given.seed)
+        )
+        return cls(settings, replace(asked, start=start, trajectories=count), threads)
+
+    @property
+    def model(self) -> Model:
+        return self.settings.model
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.array(self.asked.times)
+
+    @property
+    def trajectories(self) -> int:
+        assert self.asked.trajectories
+        return self.asked.trajectories
+
+    def text(self) -> str:
+        """The run file that repeats it."""
+        return tomli_w.dumps(self.settings.tables() | {Evolve.table: self.asked.written()})
+
+    @cached_property
+    def process(self) -> Process:
+        """But for its step. No trajectory is retired, since that would change P."""
+        langevin = replace(self.settings.langevin, replicas=1, step=1.0, measure_every=1.0, start="cold", spread=0.0)
+        return replace(replace(self.settings, langevin=langevin).process, limit=math.inf, probes=False)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """values[site, component, …]. A link starts as diag(e^ia, e^−ia, 1, …)."""
+        model = self.model
+        values = np.broadcast_to(np.array(self.asked.start), model.size).reshape(-1, model.site_shape[0])
+        if not isinstance(model, LinkModel):
+            return values
+        if self.process.unitary and values.imag.any():
+            raise InputError("evolve.start must be real: the action is, so the links are held on SU(N)")
+        if abs(values.imag).max() > 5:
+            raise InputError("evolve.start: an imaginary part over 5 puts a link too far from SU(N)")
+        return np.exp(1j * values[..., None, None] * np.pad([1, -1], (0, model.colours - 2))) * np.eye(model.colours)
+
+    # For the solvers
+
+    @property
+    def of_one_variable(self) -> bool:
+        return type(self.model) is Formula and self.model.size == 1
+
+    @property
+    def start(self) -> Start:
+        return Start(complex(self.origin.flat[0]), self.asked.spread)
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        """The observables that are formulas."""
+        assert isinstance(self.model, Formula)
+        return {name: self._action.of(mean.operands[0]) for name, mean in self.model.formulas.items()}
+
+    @cached_property
+    def _action(self) -> Function:
+        model = self.model
+        assert isinstance(model, Formula)
+        return Function(model.density, model.parameters_in(model.density, *model.formulas.values()), model.periodic)
+
+    @cached_property
+    def flow(self) -> Flow:
+        if not self.of_one_variable:
+            raise Unsolved(f"the solvers treat a formula of one variable, not this {self.model.kind} model")
+        if self.process.kernel != 1:
+            raise Unsolved("the solvers treat no langevin.kernel")
+        return found_near(self._action, self.start.point)

@@ -1,0 +1,101 @@
+"""How far a line must go, and where it needs small cells. Each level is longer and has a higher degree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from argand.theory.evolution.flow import PERIOD, Flow, Start, Unsolved, written
+from argand.theory.evolution.line import Line
+from argand.theory.function import Function
+
+_OUTWARDS = np.geomspace(1e-7, 1e7, 1600)
+_PROBES = legendre.leggauss(16)[0]
+_TAIL = np.linalg.inv(legendre.legvander(_PROBES, 15))[-3:].T
+_RESOLVED, _ACTION_ACROSS, _FEWEST_CELLS, _MOST_CELLS, _HALVINGS = 1e-7, 10, 6, 600, 24
+_ON_THE_LINE = 1e-10
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """For the line at a height. It must hold `span`, and all that matters to it until `time`, which may be ∞."""
+
+    flow: Flow
+    height: float
+    span: tuple[float, float]
+    time: float
+    functions: Sequence[Function] = ()  # to be resolved besides the drift
+    peak: Start | None = None  # and a Gaussian
+
+    def __str__(self) -> str:
+        return f"the line Im z = {self.height:zg}"
+
+    @np.errstate(all="ignore")
+    def line(self, level: int) -> Line:
+        walls = self._walls()
+        if self.flow.periodic:
+            low = min(walls, default=sum(self.span) / 2 - math.pi)
+            high, walls = low + PERIOD, walls | {x + PERIOD: n for x, n in walls.items()}
+        else:
+            low, high = (self._end(x, side, 32 + 12 * level) for x, side in zip(self.span, (-1, 1), strict=True))
+        walls = {x: residue for x, residue in walls.items() if low <= x <= high}
+        even = np.linspace(low, high, _FEWEST_CELLS + 1)
+        apart = abs(even[:, None] - list(walls)).min(axis=1, initial=math.inf) > (high - low) / 100
+        edges = self._refined(np.unique([low, high, *even[apart], *walls]), list(walls))
+        numbered = {int(np.searchsorted(edges, x)): residue for x, residue in walls.items()}
+        return Line(self.flow, self.height, edges, numbered, 12 + 4 * level)
+
+    def _walls(self) -> dict[float, complex]:
+        """A zero of the weight on the line cuts it, if it repels so strongly that it is never reached."""
+        poles = [pole for pole in self.flow.poles if abs(pole.position.imag - self.height) < _ON_THE_LINE]
+        for pole in poles:
+            if pole.order > 1 or pole.residue.real < 1:
+                raise Unsolved(
+                    f"the drift has a pole on {self}, at {written(pole.position)}, that the equation does not say "
+                    "how to pass: move evolve.start off that line"
+                )
+        return {pole.position.real: pole.residue for pole in poles}
+
+    def _end(self, origin: float, side: int, depth: float) -> float:
+        """Where the chance of getting there is e^−depth: behind a rise of the action, or too far for the time."""
+        z = origin + side * _OUTWARDS + 1j * self.height
+        action = np.nan_to_num(self.flow.action([z]).real, nan=np.inf, posinf=np.inf)
+        if self.time == math.inf:
+            beyond = np.logical_and.accumulate((action > action.min() + depth)[::-1])[::-1]
+        else:
+            drift = self.flow(z)
+            speed = np.maximum(side * drift.real, 0) + abs(drift.imag) + math.sqrt(4 * depth / self.time)
+            far = np.nancumsum(np.diff(_OUTWARDS, prepend=0) / speed) > self.time
+            beyond = far | (action > np.minimum.accumulate(action) + depth)
+        if not beyond.any():
+            raise Unsolved(f"the weight does not fall off exponentially along {self}")
+        return float(z[beyond.argmax()].real)
+
+    def _refined(self, edges: np.ndarray, walls: list[float]) -> np.ndarray:
+        for _ in range(_HALVINGS):
+            centres, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+            z = centres[:, None] + halves[:, None] * _PROBES + 1j * self.height
+            drift = self.flow(z)
+            for ends, distance in (edges[:-1], 1 + _PROBES), (edges[1:], 1 - _PROBES):
+                drift = drift * np.where(np.isin(ends, walls)[:, None], distance / 2, 1)
+            rough = ~(2 * halves * abs(drift).max(axis=1) < _ACTION_ACROSS) | _rough(drift, 1e-3 / halves)
+            for function in self.functions:
+                rough |= _rough(values := function([z]), 1e-6 * np.median(abs(values)))
+            if self.peak:
+                rough |= halves > 1.5 * self.peak.spread + 0.25 * abs(self.flow.offset(centres, self.peak.point.real))
+            if not rough.any():
+                return edges
+            if len(edges := np.union1d(edges, centres[rough])) > _MOST_CELLS:
+                raise Unsolved(f"the drift is too steep, or it or the observable varies too quickly, along {self}")
+        raise Unsolved(
+            f"the drift or the observable has a singularity or a cut at {written(z[rough][0, 8])}, on {self}"
+        )
+
+
+def _rough(values: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
+    """For each cell, whether the highest Legendre coefficients still count."""
+    return ~(abs(values @ _TAIL).max(axis=1) <= _RESOLVED * (abs(values).max(axis=1) + floor))

@@ -1,0 +1,83 @@
+"""The eigenvalues of L_c on a horizontal line. Only those count that stay when the line is made longer and finer."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigvals
+
+from argand.theory.evolution.flow import Flow, Unsolved
+from argand.theory.evolution.line import Line
+from argand.theory.evolution.mesh import Mesh
+
+_LEVELS, _MOST_NODES = 6, 2000
+_AIM, _ACCEPTED, _SPURIOUS, _ROUNDING = 1e-9, 1e-5, 1e-2, 1e-11  # changes, over the eigenvalue or the spectrum's scale
+_MARGIN = 5  # errors
+
+
+@dataclass(frozen=True)
+class Modes:
+    values: np.ndarray  # the largest real part first
+    errors: np.ndarray
+    undecided: np.ndarray  # did not converge, and do not decay
+    pieces: int  # into which poles cut the line
+
+    @property
+    def growing(self) -> np.ndarray:
+        return self.values[self.values.real > _MARGIN * self.errors]
+
+    @property
+    def zero(self) -> np.ndarray:
+        return self.values[abs(self.values) <= _MARGIN * self.errors]
+
+    @property
+    def decaying(self) -> np.ndarray:
+        return self.values[self.values.real < -_MARGIN * self.errors]
+
+
+def modes(flow: Flow, start: complex, count: int) -> Modes:
+    """At least `count` if so many converge, and all that do not decay."""
+    mesh = Mesh(flow, start.imag, (start.real, start.real), math.inf)
+    before, best = None, None
+    for level in range(_LEVELS):
+        if len((line := mesh.line(level)).z) > _MOST_NODES:
+            break
+        values = _eigenvalues(line)
+        if before is not None:
+            found, reached = _compared(values, before, count, max(1, len(line.walls) + (-1) ** flow.periodic))
+            rating = -len(found.undecided), min(len(found.values), count), -reached
+            best = max(best or (rating, found), (rating, found), key=lambda pair: pair[0])
+            if rating >= (0, count, -_AIM):
+                break
+        before = values
+    if best is None:
+        raise Unsolved(f"the drift is too steep along {mesh} for its spectrum to be found")
+    if not len(best[1].zero) or len(best[1].values) < min(count, 2):
+        raise Unsolved(f"the eigenvalues do not converge on {mesh}: the spectrum may be continuous")
+    return best[1]
+
+
+def _eigenvalues(line: Line) -> np.ndarray:
+    """Scaled by the root of the weight, L_c is symmetric for a real action, and otherwise as nearly so as it gets."""
+    action = line.flow.action([line.z]).real.copy()
+    for node in np.flatnonzero(np.isin(line.z.real, line.edges[list(line.walls)]) | ~np.isfinite(action)):
+        action[node] = min(action[node - 1], action[(node + 1) % len(action)], key=lambda s: (not np.isfinite(s), s))
+    scale, matrix = (np.log(line.weights) - np.nan_to_num(action, posinf=0, neginf=0)) / 2, line.operator.tocoo()
+    matrix.data *= np.exp(np.clip(scale[matrix.row] - scale[matrix.col], -30, 30))
+    values = eigvals(matrix.toarray())
+    return values[np.argsort(-values.real)]
+
+
+def _compared(values: np.ndarray, before: np.ndarray, count: int, pieces: int) -> tuple[Modes, float]:
+    """With the worst relative error. The list ends before a mode that is neither converged nor plainly spurious."""
+    scale = np.sort(abs(values))[pieces + 2]
+    sizes = np.maximum(abs(values), scale)
+    errors = abs(values[:, None] - before).min(axis=1) + _ROUNDING * sizes
+    stays, hazy = errors < _ACCEPTED * sizes, errors < _SPURIOUS * sizes
+    decays = values.real < -_MARGIN * errors
+    listed = stays & ~np.logical_or.accumulate(hazy & ~stays & decays)
+    listed &= (np.cumsum(listed) <= count) | ~decays
+    found = Modes(values[listed], errors[listed], values[~stays & (values.real > -_ACCEPTED * scale)], pieces)
+    return found, float((errors / sizes)[listed].max(initial=0))
