@@ -14,6 +14,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
 _ROUNDING, _COUNTABLE = 1e-9, 1e300
+_SQUARED_DOWN_TO = 1 / 16  # or a far excursion would never end
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Control:
     undecided: Table
     allowance: Table  # steps until the host wants to be back
     underway: Table
+    near_poles: bool = False  # the step falls with the drift's square, as the time to pass a pole does
 
     @classmethod
     def on(cls, machine: Machine, replicas: Replicas, largest: Largest, sizes: tuple[float, float, float]) -> Control:
@@ -61,7 +63,8 @@ def _choose(_: Value, control: Control) -> None:
         stuck = (replicas.remaining.value > 0) & (replicas.steps.value > control.most_steps)
         replicas.fate.set(where(stuck, Fate.STUCK, replicas.fate.value))
         remaining = where(stuck, 0.0, replicas.remaining.value)
-        wanted = control.step * minimum(control.threshold / sqrt(square), 1.0)
+        ratio = minimum(control.threshold / sqrt(square), 1.0)
+        wanted = control.step * (ratio * maximum(ratio, _SQUARED_DOWN_TO) if control.near_poles else ratio)
         equal_steps = minimum(maximum(ceil(remaining / wanted * (1 - _ROUNDING)), 1.0), _COUNTABLE)
         step, before = remaining / equal_steps, replicas.step.value
         replicas.step.set(where(magnitude(step - before) < 1e-14 * step, before, step))  # as if it had not been asked

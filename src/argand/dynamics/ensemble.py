@@ -170,7 +170,8 @@ class Ensemble:
     @cached_property
     def control(self) -> Control:
         sizes = self.process.step, self.process.threshold, self.process.most_steps
-        return Control.on(self.lattice.machine, self.replicas, self.space.drift.largest, sizes)
+        control = Control.on(self.lattice.machine, self.replicas, self.space.drift.largest, sizes)
+        return replace(control, near_poles=self.process.near_poles)
 
     @cached_property
     def lives(self) -> Lives:

@@ -36,6 +36,7 @@ class Process:
     scheme: str = "second-order"
     adaptive: bool = True
     drift_threshold: float | None = None
+    near_poles: bool = False
     imaginary_noise: float = 0.0
     kernel: Given = 1
     start: str | tuple[complex, ...] = "cold"

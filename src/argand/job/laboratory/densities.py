@@ -9,11 +9,13 @@ import numpy as np
 from argand.job.laboratory.findings import Bulky
 from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.swarm import RanAway, Swarm
+from argand.theory.evolution.axis import Axis
 from argand.theory.evolution.flow import Unsolved
-from argand.theory.evolution.probability import Axis, masses
+from argand.theory.evolution.probability import masses
 
-_BINS, _TRAJECTORIES, _LOOKS = 24, 2**17, 8
-_WORST, _NOISE_ALLOWED = 0.1, 1.5  # a total variation; times what chance gives on average
+_BINS, _TRAJECTORIES, _LOOKS, _FEW_STEPS = 24, 2**17, 8, 1000
+_NEAR, _THIN = 0.1, 1e-4  # of the width in x: how close a pole must be to count, and a width in y that does not
+_WORST, _ALLOWED = 0.1, 1.6  # an error; a distance, over the error and what chance gives on average
 _SCOUTS, _MOST_STEPS, _SETTLED = 2**13, 2**13, 0.035  # the last is Kolmogorov and Smirnov's distance
 
 
@@ -24,13 +26,20 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
     try:
         reached = _settling_time(sampler) if limit else time
         sampler = replace(sampler, process=replace(sampler.process, measure_every=reached))
+        level = 1 + (reached < _FEW_STEPS * sampler.process.step)
         looks = [reached] if limit else np.linspace(0, time, _LOOKS + 1)
-        z = np.concatenate(list(sampler.lots(1, lambda swarm: np.array([_at(swarm, t) for t in looks]))), axis=1)
+        z = np.concatenate(list(sampler.lots(level, lambda swarm: np.array([_at(swarm, t) for t in looks]))), axis=1)
     except RanAway:
         raise Unsolved("trajectories ran away") from None
+    if limit and np.ptp(z.imag) < _THIN * z.real.std():
+        z = z.real + 1j * round(z.imag.mean(), 9)
     flow, start, last = study.flow, study.start, z[-1]
-    x = Axis.circle(start.point.real, _BINS) if flow.periodic else Axis.around(z.real, last.real, _BINS)
-    y = Axis.around(z.imag, last.imag, _BINS)
+    if np.ptp(last.imag) < 1e-9 < np.ptp(z.imag):
+        raise Unsolved(f"all of it lies on the line y = {last[0].imag:.6g}, where no grid resolves it")
+    near = [p.position for p in flow.poles if abs(flow.offset(z, p.position)).min() < _NEAR * last.real.std()]
+    across, up = [pole.real for pole in near], [pole.imag for pole in near]
+    x = Axis.circle(start.point.real, across, _BINS) if flow.periodic else Axis.around(z.real, last.real, across, _BINS)
+    y = Axis.around(z.imag, last.imag, up, _BINS)
     parts = 2 * math.ceil(study.asked.cells / (2 * _BINS))
     coarse, fine = (
         masses(flow, start, x.divided(n), y.divided(n), study.process.imaginary_noise, reached, limit)
@@ -44,6 +53,11 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
         raise Unsolved(f"it does not converge on {x.cells * parts} cells a side, and evolve.cells may be raised")
     counted = np.histogram2d(x.wrapped(last.real), last.imag, (x.edges, y.edges))[0] / len(last)
     noise = np.sqrt(counted * (1 - counted) / (2 * math.pi * len(last))).sum()
+    if not (distance := _distance(counted, solved)) < _ALLOWED * (error + noise):
+        raise Unsolved(
+            f"its distance from the histogram at t = {reached:.3g} is {distance:.2g}, with only {noise:.2g} from chance "
+            f"and an error of {error:.2g}. The grid may be too coarse" + ", or the ensemble not yet settled" * limit
+        )
     return {
         "t": time,
         "ensemble_at": reached,
@@ -52,9 +66,8 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
         "probability": solved,
         "histogram": counted,
         "error": error,
-        "distance": (distance := _distance(counted, solved)),
+        "distance": distance,
         "noise": noise,
-        "agrees": distance < error + _NOISE_ALLOWED * noise,
         "cells": Bulky(x_edges=x.divided(parts).edges, y_edges=y.divided(parts).edges, probability=fine),
     }
 

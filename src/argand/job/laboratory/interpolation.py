@@ -11,7 +11,7 @@ from argand.theory.evolution import evolved
 from argand.theory.evolution.flow import Unsolved
 from argand.theory.evolution.plane import evolved_at
 
-_MOST_VALUES = 2**23
+_MOST_VALUES, _STRAY = 2**22, 1e-3
 
 
 def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[str]) -> dict[str, Any]:
@@ -41,8 +41,10 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
     value, error = (np.where(solved, x, np.nan) for x in (mean.value, joined(mean.error, solver * (1 + 1j))))
     if not solved.all():
         notes.append(f"F at t = {time:g} has gaps: O(z;τ) does not converge everywhere that the trajectories go.")
-    heights = np.sort([study.start.point.imag, *(pole.position.imag for pole in study.flow.poles)])
-    if any(z.imag.min() < y < z.imag.max() and y != study.start.point.imag for y in heights):
+    sides = (
+        (z[..., ::16].imag - pole.position.imag) * (study.start.point - pole.position).imag for pole in study.flow.poles
+    )
+    if any(np.mean(side < 0) > _STRAY for side in sides):
         notes.append("Trajectories cross the height of a pole, where O(z;τ) may jump: each z has its own line.")
     found: dict[str, Any] = {}
     for k, name in enumerate(names):

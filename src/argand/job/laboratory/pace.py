@@ -13,10 +13,12 @@ from argand.errors import InputError
 from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import MOST_STEPS, RanAway, Swarm
 from argand.models import LinkModel
+from argand.theory.evolution.flow import Unsolved
 
 _BIAS_OVER_NOISE, _COARSEST, _FEWEST_STEPS = 10, 0.15, 16
 _THRESHOLD_OVER_DRIFT, _ROUNDS, _PILOT_STEPS, _PILOT_NUMBERS = 2.5, 8, 4096, 512
-_LOOKS = 2.0 ** np.arange(-8, 1)  # as parts of the time
+_LOOKS, _USUAL = (np.arange(1, 13) / 12) ** 1.5, 0.7  # as parts of the time; a quantile over them
+_THRESHOLD_NEAR_POLES, _NEAREST_POLES = 1.4, 4
 _MOST_WORK = 1e13  # steps of one number: hours
 
 
@@ -29,7 +31,9 @@ def paced(study: Study, horizon: float, trajectories: int) -> Process:
         wanted = min(_COARSEST, (_BIAS_OVER_NOISE / math.sqrt(trajectories)) ** (1 / SCHEMES[given.scheme].order))
         stiffness, drift = _scales(study, process, horizon)
         step = given.step or float(f"{min(wanted / stiffness, horizon / _FEWEST_STEPS):.2g}")
-        process = replace(process, step=step, drift_threshold=given.drift_threshold or _THRESHOLD_OVER_DRIFT * drift)
+        near_poles = _reaches_pole(study, horizon)
+        threshold = given.drift_threshold or drift * (_THRESHOLD_NEAR_POLES if near_poles else _THRESHOLD_OVER_DRIFT)
+        process = replace(process, step=step, drift_threshold=threshold, near_poles=near_poles)
     steps = 2 * horizon / process.step
     if steps > MOST_STEPS / 16 or steps * trajectories * study.model.size > _MOST_WORK:
         raise InputError(
@@ -39,9 +43,15 @@ def paced(study: Study, horizon: float, trajectories: int) -> Process:
     return process
 
 
+def _reaches_pole(study: Study, horizon: float) -> bool:
+    with suppress(Unsolved):
+        return any(study.arrival(pole) < horizon for pole in study.flow.poles[:_NEAREST_POLES])
+    return False
+
+
 def _scales(study: Study, process: Process, horizon: float) -> tuple[float, float]:
-    """The drift's typical slope and size, where they are largest along the way of a few trajectories."""
-    stiffness, drift, step = 1 / horizon, 1 / math.sqrt(horizon), horizon * 1e-9
+    """The drift's typical slope and size, along the way of a few trajectories."""
+    drift, step = math.inf, horizon * 1e-9
     process = replace(process, replicas=max(8, _PILOT_NUMBERS // study.model.size), seed=0, adaptive=True)
     for turn in range(_ROUNDS):
         swarm = Swarm(study, replace(process, step=step, drift_threshold=_THRESHOLD_OVER_DRIFT * drift))
@@ -54,7 +64,8 @@ def _scales(study: Study, process: Process, horizon: float) -> tuple[float, floa
                 swarm.advance(time)
                 seen.append(pilot.steepness(swarm.ensemble, values := swarm.values(), swarm.random))
                 swarm.place(values)
-        stiffness, drift = np.nanmax([(stiffness, drift), *seen], axis=0)
+        usual = np.quantile(seen, _USUAL, axis=0)  # one close pass by a pole is left to the adaptive step
+        stiffness, drift = np.nanmax([(1 / horizon, 1 / math.sqrt(horizon)), seen[0], usual], axis=0)
         if turn and step * stiffness < 2 * _COARSEST:
             break
         step = max(min(_COARSEST / stiffness, horizon / _FEWEST_STEPS), step / 16 * (turn > 0))

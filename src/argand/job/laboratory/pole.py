@@ -17,11 +17,10 @@ from argand.job.laboratory.sampling import Mean, Sampler, joined, mean_of, momen
 from argand.job.laboratory.splitting import Splitting
 from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import RanAway, Swarm
-from argand.theory.evolution.flow import Pole, Unsolved, derivative, written
-from argand.theory.evolution.poles import earliest
+from argand.theory.evolution.flow import Unsolved, derivative, written
 
 _MOST_POLES, _MOST_OBSERVABLES, _MOST_TIMES = 8, 8, 100
-_HALVINGS = 5  # of the smallest radius, for the limit
+_HALVINGS, _WORTH_OF_SMALLER = 5, 0.12  # of the smallest radius, for the limit; their share of the trajectories
 _LOTS, _LOTS_THAT_HIT, _FEWEST = 64, 16, 10**4
 _LESSONS, _MOST_SCOUTS = 3, 2**18
 KINDS = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
@@ -41,7 +40,7 @@ def prepare(study: Study) -> Sampler:
                 f"evolve.radii: {radius:g} is too large, since the pole at {written(pole.position)} is {gap:.3g} "
                 f"from another. Stay under {gap / (1 + rings.WINDOW):.3g}."
             )
-    return Sampler(study, paced(study, study.times[-1], study.trajectories), study.trajectories, (), _LOTS)
+    return Sampler(study, paced(study, study.times[-1], _FEWEST), study.trajectories, (), _LOTS)
 
 
 def find(sampler: Sampler) -> dict[str, Any]:
@@ -49,7 +48,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
     poles, names = study.flow.poles[:_MOST_POLES], list(study.functions)[:_MOST_OBSERVABLES]
     ladder = min(study.asked.radii) / 2.0 ** np.arange(_HALVINGS + 1)
     radii, asked = np.array([*study.asked.radii, *ladder[1:]]), len(study.asked.radii)
-    arrivals = np.array([[_arrival(study, pole, (1 + rings.WINDOW) * r) for r in radii] for pole in poles])
+    arrivals = np.array([[study.arrival(pole, (1 + rings.WINDOW) * r) for r in radii] for pole in poles])
     shape = (len(study.times), len(poles) + 1, len(radii), len(KINDS), len(names) + 1)
     value, error, hits = np.zeros(shape, complex), np.zeros(shape, complex), np.zeros(shape[:3], int)
     lost_at, steps = math.inf, tuple[float, ...]()
@@ -77,7 +76,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
         return {**table(pole, 0), "hits": hits[:, pole, :asked], "observables": observables}
 
     each = [
-        {"position": p.position, "order": p.order, "residue": p.residue, "earliest": _arrival(study, p, 0), **tables(k)}
+        {"position": p.position, "order": p.order, "residue": p.residue, "earliest": study.arrival(p), **tables(k)}
         for k, p in enumerate(poles)
     ]
     found = {"times": study.times, "radii": radii[:asked], "smaller_radii": radii[asked:], **tables(-1)}
@@ -90,13 +89,6 @@ def find(sampler: Sampler) -> dict[str, Any]:
         notes.append(f"Only the first {len(names)} observables have their fluxes measured.")
     first = min(pole["earliest"] for pole in each)
     return found | {"earliest": first, "poles": each, "step_sizes": steps, "lost_at": lost_at, "notes": notes}
-
-
-def _arrival(study: Study, pole: Pole, radius: float) -> float:
-    """The earliest time within a radius of the pole."""
-    begin, height = study.start.point.imag, pole.position.imag
-    end = float(np.clip(begin, height - radius, height + radius))
-    return 0.0 if study.process.imaginary_noise else earliest(study.flow, begin, end)
 
 
 def _limits(radii: np.ndarray, values: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -118,7 +110,8 @@ def _at(
         study.process.imaginary_noise,
     )
 
-    splitting = Splitting(aimed, time, radii[possible.any(axis=0)], noise)
+    worth, wanted = np.where(radii < min(study.asked.radii), _WORTH_OF_SMALLER, 1), possible.any(axis=0)
+    splitting = Splitting(aimed, time, radii[wanted], worth[wanted], noise)
     for lesson in range(_LESSONS):
         scouts = Sampler(study, sampler.process, study.trajectories // _LOTS * 8, (*sampler.purpose, lesson + 1))
         splitting = splitting.guided(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import Swarm
 
 T = TypeVar("T")
-_NUMBERS_IN_A_LOT, _SMALLEST_LOT, _MOST_LEVELS, _NOTICED = 2**14, 16, 4, 3.5
+_NUMBERS_IN_A_LOT, _SMALLEST_LOT, _MOST_LEVELS = 2**14, 16, 4
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,13 @@ class Sampler:
         levels, order = [at_level(0)], SCHEMES[self.process.scheme].order
         if not self.checked:
             return replace(levels[0], steps=(self.process.step,))
+        noticed = max(3.5, 1.3 + math.sqrt(2 * math.log(2 * levels[0].value.size)))  # rare by chance among so many
         while True:
             levels.append(at_level(len(levels)))
             values, errors = (np.array([_parts(getattr(m, name)) for m in levels[-3:]]) for name in ("value", "error"))
             found = Extrapolation(values, errors, order)
             (value, statistical), (correction, noise) = found.best, found.correction
-            doubtful = abs(correction) > np.maximum(_NOTICED * noise, statistical) + 1e-9 * abs(value)
+            doubtful = abs(correction) > np.maximum(noticed * noise, statistical) + 1e-9 * abs(value)
             if not doubtful.any() or len(levels) >= most_levels:
                 break
         bias = np.where(doubtful, abs(correction), np.nan_to_num(found.bias))

@@ -23,7 +23,7 @@ _STEPS = 4  # the fewest between two sortings, at the coarsest level
 _FINEST, _LAST = 0.15, 0.1  # over the reach, which is how far one can get in the remaining time; that over the radius
 _FARTHEST, _PER_UNIT = 8, (3, 6)  # of asinh(x / finest) and the same of y, which is slower and says more
 _SIDES = [2 * _FARTHEST * n + 1 for n in _PER_UNIT]
-_UNGUIDED, _MOST_COPIES = 0.2, 16
+_UNGUIDED, _MOST_COPIES, _NEAREST = 0.15, 16, 0.002
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Splitting:
     poles: Sequence[Pole]
     time: float
     radii: np.ndarray
+    worth: np.ndarray  # of each radius
     imaginary_noise: float
     guide: Sequence[np.ndarray] = field(default_factory=list)  # for each sorting, the share that each bin has earned
 
@@ -64,13 +65,13 @@ class Splitting:
         return weights
 
     def earnings(self, swarm: Swarm) -> list[np.ndarray]:
-        """For each sorting and bin, its descendants' part in the weight near each circle."""
+        """For each sorting and bin, its descendants' part in the weight near each circle, or as near as any get."""
         family: list[tuple[np.ndarray, np.ndarray]] = []
         weights = self.gather(swarm, family)
         distances, earned, found = abs(self._offsets(swarm, swarm.z)[0]), np.zeros(swarm.size), []
-        for radius in self.radii:
-            near = weights * (abs(distances / radius - 1) < 0.5)
-            earned += near / (near.sum() or 1)
+        for radius, worth in zip(np.maximum(self.radii, np.quantile(distances, _NEAREST)), self.worth, strict=True):
+            near = weights * (abs(distances - radius) < 0.4 * radius)
+            earned += worth * near / (near.sum() or 1)
         for bins, parents in reversed(family):
             earned = np.bincount(parents, earned, swarm.size)
             found.append(np.bincount(bins, earned, len(self.poles) * math.prod(_SIDES)))

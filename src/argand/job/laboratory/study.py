@@ -16,8 +16,8 @@ from argand.job.runfile import Tables
 from argand.job.settings import Settings
 from argand.job.tables import Evolve
 from argand.models import Formula, LinkModel, Model
-from argand.theory.evolution.flow import Flow, Start, Unsolved
-from argand.theory.evolution.poles import found_near
+from argand.theory.evolution.flow import Flow, Pole, Start, Unsolved
+from argand.theory.evolution.poles import earliest, found_near
 from argand.theory.function import Function
 
 _TRAJECTORIES, _FEWEST, _COST_OF_A_LINK = 10**6, 100, 32
@@ -119,3 +119,9 @@ class Study:
         if self.process.kernel != 1:
             raise Unsolved("the solvers treat no langevin.kernel")
         return found_near(self._action, self.start.point)
+
+    def arrival(self, pole: Pole, radius: float = 0.0) -> float:
+        """The earliest time within a radius of the pole."""
+        begin, height = self.start.point.imag, pole.position.imag
+        end = float(np.clip(begin, height - radius, height + radius))
+        return 0.0 if self.process.imaginary_noise else earliest(self.flow, begin, end)

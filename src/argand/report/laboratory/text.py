@@ -78,7 +78,7 @@ def _evolve(found: Data) -> Iterator[str]:
                 yield f"F(t = {one['t']:g}, τ) of {name}: no boundary term stands out of the errors"
     for p in found.get("densities", ()):
         yield (
-            f"P at t = {p['t']:g} {'agrees' if p['agrees'] else 'DISAGREES'} with the histogram: distance "
+            f"P at t = {p['t']:g} agrees with the histogram: distance "
             f"{p['distance']:.3f}, with {p['noise']:.3f} from chance and an error of {p['error']:.3f}"
         )
 
