@@ -2,15 +2,16 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from rich.console import Console, Group
 from rich.live import Live
+from rich.progress import track
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
@@ -18,6 +19,13 @@ from rich.text import Text
 Watch: TypeAlias = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
 _MEMORY = 0.95  # of the running values, from one stretch to the next
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds
+T = TypeVar("T")
+
+
+def counting(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+    """A bar that goes away again, in a terminal only."""
+    console = Console(stderr=True)
+    return track(items, description, total, console=console, transient=True) if console.is_terminal else items
 
 
 class _Status:

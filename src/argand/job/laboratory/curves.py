@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from argand.job.laboratory.sampling import Mean, Sampler, mean_of, moments, pulls
+from argand.analysis.moments import Mean, mean_of, moments, pulls
+from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.swarm import RanAway, Swarm
 
 APART = 4.5  # errors; a hundred comparisons pass it by chance once in 1500 times
@@ -37,16 +38,16 @@ class Course:
 
 
 def curves(sampler: Sampler, course: Course) -> Mean:
-    """[time, quantity], of what a swarm observes."""
+    """[time, quantity], of what a swarm observes. Its two diagnostics do not ask for a finer step."""
 
     def work(swarm: Swarm) -> tuple[np.ndarray, float]:
-        return course.follow(swarm, lambda swarm: moments(swarm.observed())).real.swapaxes(0, 1), swarm.steps
+        return course.follow(swarm, lambda swarm: moments(swarm.observed())).swapaxes(0, 1), swarm.steps
 
     def counted(lot: tuple[np.ndarray, float]) -> np.ndarray:
         course.steps += lot[1]
         return lot[0]
 
-    return sampler.extrapolated(lambda level: mean_of(map(counted, sampler.lots(level, work))))
+    return sampler.extrapolated(lambda level: mean_of(map(counted, sampler.lots(level, work))), judged=np.s_[:, :-2])
 
 
 def parting(times: np.ndarray, one: np.ndarray, other: np.ndarray, error: np.ndarray) -> dict[str, Any]:

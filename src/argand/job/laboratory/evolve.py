@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from argand.analysis.moments import Mean, joined
 from argand.errors import InputError
 from argand.job.laboratory.curves import Course, curves, parting
 from argand.job.laboratory.densities import density
 from argand.job.laboratory.interpolation import interpolation
 from argand.job.laboratory.pace import paced
-from argand.job.laboratory.sampling import Mean, Sampler, joined
+from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.study import Study
 from argand.models.observables import differ
 from argand.theory.evolution import evolved

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from argand.analysis.moments import Mean, joined, mean_of, moments, pulls
 from argand.job.laboratory.curves import APART, Course
-from argand.job.laboratory.sampling import Mean, Sampler, joined, mean_of, moments, pulls
+from argand.job.laboratory.sampling import Sampler
 from argand.theory.evolution import evolved
 from argand.theory.evolution.flow import Unsolved
 from argand.theory.evolution.plane import evolved_at

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from argand.analysis.moments import Mean, joined, mean_of, moments
 from argand.analysis.zero_radius import limit
 from argand.errors import InputError
 from argand.formulas.graph import ONE
 from argand.job.laboratory import rings
 from argand.job.laboratory.pace import paced
-from argand.job.laboratory.sampling import Mean, Sampler, joined, mean_of, moments
+from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.splitting import Splitting
 from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import RanAway, Swarm

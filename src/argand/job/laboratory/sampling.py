@@ -7,18 +7,21 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from argand.analysis.extrapolation import Extrapolation
+from argand.analysis.moments import Mean
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
 from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import Swarm
+from argand.report.progress import counting
 
 T = TypeVar("T")
 _NUMBERS_IN_A_LOT, _SMALLEST_LOT, _MOST_LEVELS = 2**14, 16, 4
+_BIAS_ALLOWED, _NEGLIGIBLE = 2, 1e-7  # of the statistical error, and of the value
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Sampler:
         yield one(0)  # it compiles the kernels
         pool = ThreadPoolExecutor(1 if self.study.model.hosted or self.study.model.functions else self.study.threads)
         try:
-            yield from pool.map(one, range(1, count))
+            yield from counting(pool.map(one, range(1, count)), count - 1, f"step {process.step / 2**level:g}")
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -57,69 +60,32 @@ class Sampler:
     def checked(self) -> bool:
         return self.study.settings.langevin.step_check
 
-    def extrapolated(self, at_level: Callable[[int], Mean], most_levels: int = _MOST_LEVELS) -> Mean:
-        """To zero step. Levels are added while the last correction stands out of its noise and of the error."""
+    @np.errstate(all="ignore")
+    def extrapolated(self, at_level: Callable[[int], Mean], most_levels: int = _MOST_LEVELS, judged: Any = ...) -> Mean:
+        """To zero step. A correction that stands out of its noise may not be of the scheme's order, as near a pole,
+        so all of it counts as error. Levels are added while that outweighs the statistics, for the `judged` entries.
+        """
         levels, order = [at_level(0)], SCHEMES[self.process.scheme].order
+        shape = levels[0].value.shape
         if not self.checked:
             return replace(levels[0], steps=(self.process.step,))
-        noticed = max(3.5, 1.3 + math.sqrt(2 * math.log(2 * levels[0].value.size)))  # rare by chance among so many
+        noticed = max(3.5, 1.3 + math.sqrt(2 * math.log(2 * math.prod(shape))))  # rare by chance among so many
+
+        def shaped(parts: np.ndarray) -> np.ndarray:
+            return parts.view(complex).reshape(shape)
+
         while True:
             levels.append(at_level(len(levels)))
             values, errors = (np.array([_parts(getattr(m, name)) for m in levels[-3:]]) for name in ("value", "error"))
-            found = Extrapolation(values, errors, order)
+            found = Extrapolation(values, errors.T[:, None] ** 2 * np.eye(len(values)), order)
             (value, statistical), (correction, noise) = found.best, found.correction
-            doubtful = abs(correction) > np.maximum(noticed * noise, statistical) + 1e-9 * abs(value)
-            if not doubtful.any() or len(levels) >= most_levels:
+            bias = np.where(abs(correction) > noticed * noise, abs(correction), found.bias)
+            allowed = _BIAS_ALLOWED * abs(shaped(statistical)) + _NEGLIGIBLE * abs(shaped(value))
+            if len(levels) >= most_levels or not (abs(shaped(bias)) > allowed)[judged].any():
                 break
-        bias = np.where(doubtful, abs(correction), np.nan_to_num(found.bias))
-        shaped = (x.view(complex).reshape(levels[0].value.shape) for x in (value, np.hypot(statistical, bias), bias))
-        return Mean(*shaped, tuple(self.process.step / 2**k for k in range(len(levels))), levels[-1].lopsided)
-
-
-@dataclass(frozen=True)
-class Mean:
-    """Complex arrays. An error's real part is that of the value's real part, and so on."""
-
-    value: np.ndarray
-    error: np.ndarray
-    step_bias: np.ndarray
-    steps: tuple[float, ...]
-    lopsided: np.ndarray  # the largest share of the variance that one sample has
+        steps = tuple(self.process.step / 2**k for k in range(len(levels)))
+        return Mean(*map(shaped, (value, np.hypot(statistical, bias), bias)), steps, levels[-1].lopsided)
 
 
 def _parts(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, complex).reshape(-1).view(float)
-
-
-def moments(samples: np.ndarray) -> np.ndarray:
-    """Of complex samples[…, sample]: their number, mean, sum of squared deviations and largest one, as [4, …, part]."""
-    parts = np.stack([samples.real, samples.imag], axis=-2)
-    parts -= (first := parts[..., :1].copy())  # so that equal samples have no scatter at all
-    parts -= (mean := parts.mean(axis=-1, keepdims=True))
-    parts *= parts
-    return np.stack(np.broadcast_arrays(samples.shape[-1], (first + mean)[..., 0], parts.sum(-1), parts.max(-1)))
-
-
-@np.errstate(all="ignore")
-def mean_of(lots: Iterator[np.ndarray]) -> Mean:
-    """From the `moments` of each lot."""
-    count, mean, squares, largest = next(lots)
-    for more, other, more_squares, peak in lots:
-        shift, total = other - mean, count + more
-        squares = squares + more_squares + shift**2 * count * more / total
-        count, mean, largest = total, mean + shift * more / total, np.maximum(largest, peak)
-    value, error = (
-        np.ascontiguousarray(x).view(complex)[..., 0] for x in (mean, np.sqrt(squares / count / (count - 1)))
-    )
-    return Mean(value, error, np.full_like(value, np.nan), (), np.nan_to_num(largest / squares).max(axis=-1))
-
-
-def pulls(difference: np.ndarray, error: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """The larger of the two parts' distances in errors, where the values have that size."""
-    floor = 1e-8 * np.maximum(1, abs(size))
-    return np.maximum(abs(difference.real) / (error.real + floor), abs(difference.imag) / (error.imag + floor))
-
-
-def joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Two errors, in quadrature."""
-    return np.hypot(a.real, b.real) + 1j * np.hypot(a.imag, b.imag)
