@@ -103,7 +103,7 @@ def exact(source: Source, /, **keys: Any) -> Exact:
 
 
 def evolve(source: Source, /, *, out: Place | None = None, threads: int | None = None, **keys: Any) -> Findings:
-    """⟨O⟩_P(t) against O(start; t), with ρ, P, F and G. `keys` are first those of [evolve], such as times=[0.1, 0.2]."""
+    """⟨O⟩_P(t) against O(start; t), with ρ, P, F and G. `keys` are first those of [evolve], such as times=[1, 2]."""
     return _in_laboratory("evolve", source, out, threads, keys)
 
 

@@ -55,7 +55,7 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
     noise = np.sqrt(counted * (1 - counted) / (2 * math.pi * len(last))).sum()
     if not (distance := _distance(counted, solved)) < _ALLOWED * (error + noise):
         raise Unsolved(
-            f"its distance from the histogram at t = {reached:.3g} is {distance:.2g}, with only {noise:.2g} from chance "
+            f"its distance from the histogram at t = {reached:.3g} is {distance:.2g}, with {noise:.2g} from chance "
             f"and an error of {error:.2g}. The grid may be too coarse" + ", or the ensemble not yet settled" * limit
         )
     return {

@@ -138,8 +138,6 @@ def _solutions(sampler: Sampler, names: list[str], notes: list[str]) -> dict[str
             notes.append(f"ρ does not converge to {evolved.TOLERANCE:g} everywhere at t = {_listed(failed)}.")
     for k, time in enumerate(asked.times[-1:] if asked.interpolate is None else asked.interpolate):
         with _noted(notes, f"There is no F at t = {time:g}"):
-            if not names:
-                raise Unsolved("no observable could be evolved")
             own = replace(sampler, purpose=(_INTERPOLATION, k))
             found["interpolation"].append(interpolation(own, time, names[:_MOST_INTERPOLATED], notes))
     for k, time in enumerate((asked.times[-1], math.inf) if asked.density is None else asked.density):

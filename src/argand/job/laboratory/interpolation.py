@@ -17,7 +17,14 @@ _MOST_VALUES, _STRAY = 2**22, 1e-3
 
 def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[str]) -> dict[str, Any]:
     """`slope` is the mean of ∂F/∂τ between two τ, from the same trajectories, so most of their noise cancels."""
-    study, functions = sampler.study, [sampler.study.functions[name] for name in names]
+    study, until = sampler.study, np.array([time])
+    names = [
+        n
+        for n in names
+        if np.isfinite(evolved.observable(study.flow, study.functions[n], study.start, until).errors[0])
+    ]
+    if not (functions := [study.functions[name] for name in names]):
+        raise Unsolved("no observable could be evolved so far")
     taus = np.linspace(0, time, study.asked.taus + 1)
     count = min(sampler.trajectories, _MOST_VALUES // (len(taus) * max(2, len(names))))
     course, sampler = Course(time - taus[::-1]), replace(sampler, trajectories=count)

@@ -65,7 +65,8 @@ def _scales(study: Study, process: Process, horizon: float) -> tuple[float, floa
                 seen.append(pilot.steepness(swarm.ensemble, values := swarm.values(), swarm.random))
                 swarm.place(values)
         usual = np.quantile(seen, _USUAL, axis=0)  # one close pass by a pole is left to the adaptive step
-        stiffness, drift = np.nanmax([(1 / horizon, 1 / math.sqrt(horizon)), seen[0], usual], axis=0)
+        stiffness, drift = np.fmax((1 / horizon, 1 / math.sqrt(horizon)), usual)
+        stiffness = max(stiffness, seen[0][0] / max(1, seen[0][1] / (_THRESHOLD_OVER_DRIFT * drift)))  # so is the start
         if turn and step * stiffness < 2 * _COARSEST:
             break
         step = max(min(_COARSEST / stiffness, horizon / _FEWEST_STEPS), step / 16 * (turn > 0))

@@ -103,7 +103,7 @@ def _limits(radii: np.ndarray, values: np.ndarray, errors: np.ndarray) -> np.nda
 def _at(
     sampler: Sampler, time: float, radii: np.ndarray, names: list[str], possible: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, ...]]:
-    """The fluxes [pole, radius, kind, observable] with their errors, the hits and the steps. The last pole is the sum."""
+    """Fluxes [pole, radius, kind, observable], their errors, the hits and the steps. The last pole is the sum."""
     study, flow, poles = sampler.study, sampler.study.flow, sampler.study.flow.poles[: len(possible)]
     observables = [(f, derivative(f)) for f in (flow.action.of(ONE), *(study.functions[name] for name in names))]
     aimed, noise = (

@@ -35,7 +35,7 @@ class Sampler:
     fewest_lots: int = 1
 
     def lots(self, level: int, work: Callable[[Swarm], T]) -> Iterator[T]:
-        """work(swarm) for each lot, from the start. The coarsest level weighs little, and gets half the trajectories."""
+        """work(swarm) for each lot, from the start. The coarsest level weighs little, and gets half as many."""
         total = self.trajectories // (2 if self.checked and not level else 1)
         numbers = self.study.origin.size
         count = max(-(-total // max(_SMALLEST_LOT, _NUMBERS_IN_A_LOT // numbers)), self.fewest_lots)
@@ -77,14 +77,16 @@ class Sampler:
         while True:
             levels.append(at_level(len(levels)))
             values, errors = (np.array([_parts(getattr(m, name)) for m in levels[-3:]]) for name in ("value", "error"))
-            found = Extrapolation(values, errors.T[:, None] ** 2 * np.eye(len(values)), order)
+            known = np.isfinite(values + errors).all(axis=0).reshape(-1, 2).all(axis=1).repeat(2)
+            found = Extrapolation(np.where(known, values, 0), errors.T[:, None] ** 2 * np.eye(len(values)), order)
             (value, statistical), (correction, noise) = found.best, found.correction
             bias = np.where(abs(correction) > noticed * noise, abs(correction), found.bias)
             allowed = _BIAS_ALLOWED * abs(shaped(statistical)) + _NEGLIGIBLE * abs(shaped(value))
             if len(levels) >= most_levels or not (abs(shaped(bias)) > allowed)[judged].any():
                 break
         steps = tuple(self.process.step / 2**k for k in range(len(levels)))
-        return Mean(*map(shaped, (value, np.hypot(statistical, bias), bias)), steps, levels[-1].lopsided)
+        value, error, bias = (shaped(np.where(known, x, np.nan)) for x in (value, np.hypot(statistical, bias), bias))
+        return Mean(value, error, bias, steps, levels[-1].lopsided)
 
 
 def _parts(values: np.ndarray) -> np.ndarray:

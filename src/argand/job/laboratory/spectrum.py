@@ -38,11 +38,14 @@ def _statements(found: Modes, wanted: int) -> Iterator[str]:
         )
     if zeros > 1:
         cause = f" Poles cut the line into {found.pieces} pieces." * (found.pieces > 1)
-        yield f"The zero mode is not simple: {zeros} eigenvalues vanish within their errors, so the limit may depend on the start.{cause}"
+        yield (
+            f"The zero mode is not simple: {zeros} eigenvalues vanish within their errors, so the limit may depend "
+            f"on the start, or not exist.{cause}"
+        )
     if neutral:
         yield f"{neutral} modes neither grow nor decay within their errors, so the evolution may have no limit."
     if len(found.undecided):
-        yield f"{len(found.undecided)} eigenvalues that do not decay have not converged: a growing mode is not ruled out."
+        yield f"{len(found.undecided)} eigenvalues neither converge nor decay: a growing mode is not ruled out."
     elif not growing and not neutral and zeros == 1:
         yield "No mode grows, and the zero mode is simple."
     if len(found.values) < wanted:

@@ -75,9 +75,8 @@ class Study:
     def process(self) -> Process:
         """But for its step. No trajectory is retired, since that would change P."""
         langevin = replace(self.settings.langevin, replicas=1, step=1.0, measure_every=1.0, start="cold", spread=0.0)
-        return replace(
-            replace(self.settings, langevin=langevin).process, limit=math.inf, probes=False, coupled=False, halvings=0
-        )
+        process = replace(self.settings, langevin=langevin).process
+        return replace(process, limit=math.inf, probes=False, coupled=False, halvings=0)
 
     @cached_property
     def origin(self) -> np.ndarray:

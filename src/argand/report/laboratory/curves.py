@@ -37,14 +37,16 @@ def against_time(found: Data) -> Figure:
 def interpolation(found: Data) -> Figure:
     """For each observable, the part in which F changes most."""
     every = found["interpolation"]
-    names = list(every[0]["observables"])
+    names = list(every[0]["observables"])  # a later time may lack some
     figure, panels = style.panels(len(names), 2, 2.0, sharex=True)
     for (left, right), name in zip(panels, names, strict=True):
-        slopes = np.concatenate([one["observables"][name]["slope"] for one in every])
+        slopes = np.concatenate([one["observables"][name]["slope"] for one in every if name in one["observables"]])
         label = max(PARTS, key=lambda label: np.nansum(PARTS[label](slopes) ** 2))
         part = PARTS[label]
         for one, colour in zip(every, colours(len(every)), strict=True):
-            f, tau = one["observables"][name], one["tau"]
+            f, tau = one["observables"].get(name), one["tau"]
+            if not f:
+                continue
             measured(left, tau, part(f["F"]), part(f["error"]), fmt="o-", color=colour, label=f"t = {one['t']:g}")
             left.plot(tau, part(f["G"]), "--", color=colour, linewidth=0.8)
             measured(right, (tau[1:] + tau[:-1]) / 2, part(f["slope"]), part(f["slope_error"]), fmt="o-", color=colour)

@@ -31,10 +31,10 @@ def _measured(value: complex, error: complex) -> str:
 
 
 def _solved(value: complex, error: float = 0) -> str:
-    """To eight decimals, or as many as hold."""
+    """To eight decimals or digits, or as many as hold."""
     if not np.isfinite(value):
         return "-"
-    decimals = -math.ceil(math.log10(max(error, 1e-8)))
+    decimals = -math.ceil(math.log10(max(error, 1e-8 * min(1, abs(value)), 1e-16 if error else 1e-12)))
     real, imaginary = (round(part, decimals) for part in (value.real, value.imag))
     return f"{real:z.12g} {'-' if imaginary < 0 else '+'} {abs(imaginary):.12g}i" if imaginary else f"{real:z.12g}"
 
@@ -74,7 +74,7 @@ def _evolve(found: Data) -> Iterator[str]:
             if len(where):
                 span = f"{one['tau'][where[0]]:.3g} and {one['tau'][where[-1] + 1]:.3g}"
                 yield f"F(t = {one['t']:g}, τ) of {name}: a boundary term between τ = {span}"
-            else:
+            elif np.isfinite(f["slope"]).all():
                 yield f"F(t = {one['t']:g}, τ) of {name}: no boundary term stands out of the errors"
     for p in found.get("densities", ()):
         yield (
@@ -94,7 +94,8 @@ def _pole(found: Data) -> Iterator[str]:
     for pole in found["poles"]:
         earliest = f"not before t = {pole['earliest']:.5g}" if pole["earliest"] < math.inf else "never"
         earliest = f"reached {earliest}" if pole["earliest"] else "within reach at any time"
-        yield f"pole at {_solved(pole['position'])}, order {pole['order']}, residue {_solved(pole['residue'])}: {earliest}"
+        position, residue = _solved(pole["position"]), _solved(pole["residue"])
+        yield f"pole at {position}, order {pole['order']}, residue {residue}: {earliest}"
     kinds = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
     rows = [("t", "radius", "drift", "diffusive", "sum", "hits", *(f"sum for {name}" for name in found["observables"]))]
     for k, t in enumerate(found["times"]):

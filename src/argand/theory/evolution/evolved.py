@@ -40,8 +40,9 @@ def converged(solve: Callable[[int], np.ndarray]) -> Converged:
     for level in range(2, _LEVELS):
         found.append(solve(level))
         change = abs(np.diff(found[-3:], axis=0)).max(axis=0) + _ROUNDING * abs(found[-1])
+        gaining = change < errors / 2
         values, errors = np.where(change < errors, found[-1], values), np.fmin(change, errors)
-        if (errors <= _AIM * np.maximum(1, abs(values))).all():
+        if not (gaining & (errors > _AIM * np.maximum(1, abs(values)))).any():
             break
     good = errors <= TOLERANCE * np.maximum(1, abs(values))
     return Converged(np.where(good, values, np.nan), np.where(good, errors, np.nan))

@@ -17,7 +17,7 @@ _OUTWARDS = np.geomspace(1e-7, 1e7, 1600)
 _PROBES = legendre.leggauss(16)[0]
 _TAIL = np.linalg.inv(legendre.legvander(_PROBES, 15))[-3:].T
 _RESOLVED, _ACTION_ACROSS, _FEWEST_CELLS, _MOST_CELLS, _HALVINGS = 1e-7, 10, 6, 600, 24
-_ON_THE_LINE = 1e-10
+_ON_THE_LINE, _AT_WALLS = 1e-10, 2e-4
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,7 @@ class Mesh:
         if self.time == math.inf:
             beyond = np.logical_and.accumulate((action > action.min() + depth)[::-1])[::-1]
         else:
-            drift = self.flow(z)
-            speed = np.maximum(side * drift.real, 0) + abs(drift.imag) + math.sqrt(4 * depth / self.time)
+            speed = np.maximum(side * self.flow(z).real, 0) + math.sqrt(4 * depth / self.time)
             far = np.nancumsum(np.diff(_OUTWARDS, prepend=0) / speed) > self.time
             beyond = far | (action > np.minimum.accumulate(action) + depth)
         if not beyond.any():
@@ -85,6 +84,8 @@ class Mesh:
             rough = ~(2 * halves * abs(drift).max(axis=1) < _ACTION_ACROSS) | _rough(drift, 1e-3 / halves)
             for function in self.functions:
                 rough |= _rough(values := function([z]), 1e-6 * np.median(abs(values)))
+            if self.time < math.inf:  # an observable with a slope at a wall loses it in a thin layer
+                rough |= (np.isin(edges[:-1], walls) | np.isin(edges[1:], walls)) & (halves > _AT_WALLS * np.ptp(edges))
             if self.peak:
                 rough |= halves > 1.5 * self.peak.spread + 0.25 * abs(self.flow.offset(centres, self.peak.point.real))
             if not rough.any():

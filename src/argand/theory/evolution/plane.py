@@ -7,13 +7,18 @@ from argand.theory.evolution.flow import Flow, Unsolved
 from argand.theory.evolution.mesh import Mesh
 from argand.theory.function import Function
 
-_SPACING, _NEAR_POLES, _CLOSEST = 0.15, 0.35, 0.01  # of the points' width; of the way to a pole; of the spacing
+_SPACING, _NEAR_POLES, _CLOSEST = (
+    0.15,
+    0.35,
+    0.01,
+)  # of a cell or the points' width; of the way to a pole; of the spacing
 _MOST_LINES, _AT_ONCE = 200, 2**14
 
 
 def evolved_at(flow: Flow, functions: list[Function], z: np.ndarray, taus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """O(z[k, point]; taus[k]) as [k, point, observable], and the mean of its error as [k, observable]."""
-    heights = _lines_for(flow, z)
+    central = Mesh(flow, z[-1, 0].imag, (z.real.min(), z.real.max()), taus[-1], functions).line(0)
+    heights = _lines_for(flow, z.imag, _SPACING * min(z.real.std(), np.median(np.diff(central.edges))))
     ladder, rung = np.unique(heights, return_inverse=True)
     if len(ladder) > _MOST_LINES:
         raise Unsolved(f"the trajectories spread too far, to |Im z| = {abs(z.imag).max():.3g}")
@@ -33,9 +38,8 @@ def evolved_at(flow: Flow, functions: list[Function], z: np.ndarray, taus: np.nd
     return values, errors / z.shape[1]
 
 
-def _lines_for(flow: Flow, z: np.ndarray) -> np.ndarray:
+def _lines_for(flow: Flow, y: np.ndarray, spacing: float) -> np.ndarray:
     """The height of each point's line. Lines crowd towards the height of a pole, and no point looks across it."""
-    y, spacing = z.imag, _SPACING * min(1, z.real.std())
     if np.ptp(y) == 0:
         return y
     lines, zone = spacing * np.round(y / spacing), spacing / _NEAR_POLES
