@@ -23,12 +23,14 @@ wheel-test:
 
 validate: .venv/with-nothing
 	$(BIN)/python validation/run.py
+	$(BIN)/python validation/laboratory.py
 
 benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/formulas.py
 	$(BIN)/python benchmarks/checks.py
+	$(BIN)/python benchmarks/laboratory.py
 	$(BIN)/mpiexec -bind-to core -n 2 $(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/scaling.py
 

@@ -22,10 +22,11 @@ _SCOUTS, _MOST_STEPS, _SETTLED = 2**13, 2**13, 0.035  # the last is Kolmogorov a
 def density(sampler: Sampler, time: float) -> dict[str, Any]:
     """At a time, or in the limit if that is ∞. Distances are total variations, over the bins."""
     study, limit = sampler.study, time == math.inf
-    sampler = replace(sampler, trajectories=min(sampler.trajectories, _TRAJECTORIES))
     try:
         reached = _settling_time(sampler) if limit else time
-        sampler = replace(sampler, process=replace(sampler.process, measure_every=reached))
+        sampler = replace(sampler, process=replace(sampler.process, measure_every=reached)).thinned(
+            _TRAJECTORIES, reached
+        )
         level = 1 + (reached < _FEW_STEPS * sampler.process.step)
         looks = [reached] if limit else np.linspace(0, time, _LOOKS + 1)
         z = np.concatenate(list(sampler.lots(level, lambda swarm: np.array([_at(swarm, t) for t in looks]))), axis=1)
@@ -61,6 +62,7 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
     return {
         "t": time,
         "ensemble_at": reached,
+        "trajectories": len(last),
         "x_edges": x.edges,
         "y_edges": y.edges,
         "probability": solved,

@@ -1,6 +1,5 @@
 """F(t,τ) = ⟨O(z;τ)⟩_P(t−τ), which goes from the process at τ = 0 to the evolved observable at τ = t; and G(t,τ)."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,7 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
     if not (functions := [study.functions[name] for name in names]):
         raise Unsolved("no observable could be evolved so far")
     taus = np.linspace(0, time, study.asked.taus + 1)
-    count = min(sampler.trajectories, _MOST_VALUES // (len(taus) * max(2, len(names))))
-    course, sampler = Course(time - taus[::-1]), replace(sampler, trajectories=count)
+    course, sampler = Course(time - taus[::-1]), sampler.thinned(_MOST_VALUES // (len(taus) * max(2, len(names))), time)
     levels = [
         np.concatenate(list(sampler.lots(level, lambda swarm: course.follow(swarm, lambda swarm: swarm.z))), 1)[::-1]
         for level in range(1 + sampler.checked)
@@ -67,4 +65,4 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
             "G": g.values,
             "G_error": g.errors,
         }
-    return {"t": time, "tau": taus, "trajectories": count, "observables": found}
+    return {"t": time, "tau": taus, "trajectories": sampler.trajectories, "observables": found}

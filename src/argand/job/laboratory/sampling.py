@@ -21,6 +21,7 @@ from argand.report.progress import counting
 
 T = TypeVar("T")
 _NUMBERS_IN_A_LOT, _SMALLEST_LOT, _MOST_LEVELS = 2**14, 16, 4
+_STEPS_ON_THE_SIDE, _FEWEST_ON_THE_SIDE = 2**28, 2**13
 _BIAS_ALLOWED, _NEGLIGIBLE = 2, 1e-7  # of the statistical error, and of the value
 
 
@@ -55,6 +56,11 @@ class Sampler:
             yield from counting(pool.map(one, range(1, count)), count - 1, f"step {process.step / 2**level:g}")
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def thinned(self, most: int, time: float) -> Sampler:
+        """For a side result: with at most so many trajectories, and fewer if the time is long."""
+        affordable = max(_FEWEST_ON_THE_SIDE, int(_STEPS_ON_THE_SIDE * self.process.step / time))
+        return replace(self, trajectories=min(self.trajectories, most, affordable))
 
     @property
     def checked(self) -> bool:

@@ -1,9 +1,9 @@
 """A weighted ensemble that is dense near poles at one given time.
 
-As that time comes closer, the trajectories are sorted again and again into bins about the nearest pole, and each bin
-gets its share of them, by copying some and dropping others. A weight is divided by the number of copies that its
-trajectory can expect, so no mean is biased, whatever the shares. They are learnt from earlier, independent lots: a bin
-gets as much as the descendants of its trajectories have put near the poles.
+As that time comes closer, the trajectories are sorted again and again into bins about the nearest pole; some are
+copied and others dropped. A weight is divided by the number of copies that its trajectory could expect, so no mean is
+biased, whatever that number. It is learnt from earlier, independent lots, as what a unit of weight in the bin goes on
+to put near the poles. A part of the copies is shared out evenly among the bins, in case those lots missed something.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -24,6 +26,8 @@ _FINEST, _LAST = 0.15, 0.1  # over the reach, which is how far one can get in th
 _FARTHEST, _PER_UNIT = 8, (3, 6)  # of asinh(x / finest) and the same of y, which is slower and says more
 _SIDES = [2 * _FARTHEST * n + 1 for n in _PER_UNIT]
 _UNGUIDED, _MOST_COPIES, _NEAREST = 0.15, 16, 0.002
+_BLUR = 0.8  # bins
+Family: TypeAlias = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # bins and weights before, and parents after
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ class Splitting:
     radii: np.ndarray
     worth: np.ndarray  # of each radius
     imaginary_noise: float
-    guide: Sequence[np.ndarray] = field(default_factory=list)  # for each sorting, the share that each bin has earned
+    guide: Sequence[np.ndarray] = field(
+        default_factory=list
+    )  # for each sorting, what a unit of weight in each bin earns
 
     def _stages(self) -> Iterator[tuple[float, float]]:
         """Each time of sorting, with the reach."""
@@ -44,8 +50,8 @@ class Splitting:
         ):
             yield self.time - remaining, reach
 
-    def gather(self, swarm: Swarm, family: list[tuple[np.ndarray, np.ndarray]] | None = None) -> np.ndarray:
-        """Takes the swarm to the time, and gives the weights. `family` gets each sorting's bins and parents."""
+    def gather(self, swarm: Swarm, family: Family | None = None) -> np.ndarray:
+        """Takes the swarm to the time, and gives the weights. `family` gets each sorting's record."""
         weights = np.full(swarm.size, 1 / swarm.size)
         for stage, (time, reach) in enumerate(self._stages()):
             swarm.advance(time, _STEPS)
@@ -57,29 +63,33 @@ class Splitting:
             ends = (np.cumsum(expected) + swarm.random.random()).astype(int).clip(max=swarm.size)
             ends[-1] = swarm.size
             parents = np.repeat(np.arange(swarm.size), np.diff(ends, prepend=0))
+            if family is not None:
+                family.append((bins, weights, parents))
             swarm.place(z[parents])
             weights = (weights / expected)[parents]
-            if family is not None:
-                family.append((bins, parents))
         swarm.advance(self.time, _STEPS)
         return weights
 
     def earnings(self, swarm: Swarm) -> list[np.ndarray]:
-        """For each sorting and bin, its descendants' part in the weight near each circle, or as near as any get."""
-        family: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each sorting, [2, bin]: the descendants' part in the weight near the circles, and the bin's weight."""
+        family: Family = []
         weights = self.gather(swarm, family)
         distances, earned, found = abs(self._offsets(swarm, swarm.z)[0]), np.zeros(swarm.size), []
-        for radius, worth in zip(np.maximum(self.radii, np.quantile(distances, _NEAREST)), self.worth, strict=True):
+        reached = np.maximum(self.radii, np.quantile(distances, _NEAREST))  # or as near as any get
+        for radius, worth in zip(reached, self.worth, strict=True):
             near = weights * (abs(distances - radius) < 0.4 * radius)
             earned += worth * near / (near.sum() or 1)
-        for bins, parents in reversed(family):
+        for bins, weights, parents in reversed(family):
             earned = np.bincount(parents, earned, swarm.size)
-            found.append(np.bincount(bins, earned, len(self.poles) * math.prod(_SIDES)))
+            found.append(
+                np.array([np.bincount(bins, x, len(self.poles) * math.prod(_SIDES)) for x in (earned, weights)])
+            )
         return found[::-1]
 
     def guided(self, earnings: Iterable[list[np.ndarray]]) -> Splitting:
-        totals = (np.sum(stage, axis=0).reshape(-1, *_SIDES) for stage in zip(*earnings, strict=True))
-        return replace(self, guide=[gaussian_filter(total, (0, 0.8, 0.8)).ravel() for total in totals])
+        totals = reduce(lambda sums, lot: list(map(np.add, sums, lot)), earnings)
+        smooth = (gaussian_filter(total.reshape(2, -1, *_SIDES), (0, 0, _BLUR, _BLUR)) for total in totals)
+        return replace(self, guide=[(earned / (weight + 1e-300)).ravel() for earned, weight in smooth])
 
     def _offsets(self, swarm: Swarm, z: np.ndarray) -> tuple[np.ndarray, np.ndarray | int]:
         """From the nearest pole, with its number."""
@@ -98,14 +108,13 @@ class Splitting:
 
     def _copies(self, bins: np.ndarray, weights: np.ndarray, reach: float, guide: np.ndarray | None) -> np.ndarray:
         """That each can expect. Without a guide the bins within reach share alike, and those beyond get ever less."""
-        members = np.bincount(bins)
-        used = np.flatnonzero(members)
+        used = np.flatnonzero(members := np.bincount(bins))
         places = np.unravel_index(used % math.prod(_SIDES), _SIDES)
         x, y = (np.sinh(k / per_unit - _FARTHEST) for k, per_unit in zip(places, _PER_UNIT, strict=True))
         shares = np.maximum(1, np.hypot(x, y) * _FINEST * reach / (1.5 * max(reach, *self.radii))) ** -3
-        if guide is not None and (earned := guide[used]).any():
-            shares = _UNGUIDED * shares / shares.sum() + (1 - _UNGUIDED) * earned / earned.sum()
-        shares = np.minimum(shares * len(bins) / shares.sum(), _MOST_COPIES * members[used])
         per_weight = np.zeros(len(members))
-        per_weight[used] = shares * len(bins) / shares.sum() / np.bincount(bins, weights)[used]
-        return weights * per_weight[bins]
+        per_weight[used] = shares / shares.sum() / (held := np.bincount(bins, weights)[used])
+        if guide is not None and (earned := guide[used] @ held) > 0:
+            per_weight[used] = _UNGUIDED * per_weight[used] + (1 - _UNGUIDED) * guide[used] / earned
+        expected = np.minimum(weights * per_weight[bins] * len(bins), _MOST_COPIES)
+        return expected * (len(bins) / expected.sum())

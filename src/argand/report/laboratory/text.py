@@ -92,8 +92,8 @@ def _spectrum(found: Data) -> Iterator[str]:
 
 def _pole(found: Data) -> Iterator[str]:
     for pole in found["poles"]:
-        earliest = f"not before t = {pole['earliest']:.5g}" if pole["earliest"] < math.inf else "never"
-        earliest = f"reached {earliest}" if pole["earliest"] else "within reach at any time"
+        earliest = f"not reached before t = {pole['earliest']:.5g}" if pole["earliest"] < math.inf else "never reached"
+        earliest = earliest if pole["earliest"] else "within reach at any time"
         position, residue = _solved(pole["position"]), _solved(pole["residue"])
         yield f"pole at {position}, order {pole['order']}, residue {residue}: {earliest}"
     kinds = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")

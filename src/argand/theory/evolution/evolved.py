@@ -15,7 +15,7 @@ from argand.theory.evolution.propagator import propagated
 from argand.theory.function import Function
 
 TOLERANCE = 1e-8  # of max(1, |value|)
-_LEVELS, _AIM, _ROUNDING = 6, 1e-10, 1e-13
+_LEVELS, _AIM, _SAFETY, _ROUNDING = 6, 1e-9, 3, 1e-12
 _RUNGS = 4.0 ** -np.arange(1, 6)
 _POINTS, _NEGLIGIBLE = 201, 1e-7
 
@@ -34,12 +34,12 @@ def steps_at(level: int) -> int:
 
 @np.errstate(all="ignore")
 def converged(solve: Callable[[int], np.ndarray]) -> Converged:
-    """The error is the most that three successive levels differ by, since two can agree by chance."""
+    """The error comes from three successive levels, since two can agree by chance, and share some rounding."""
     found = [solve(0), solve(1)]
     values, errors = np.full(found[0].shape, np.nan, complex), np.full(found[0].shape, np.inf)
     for level in range(2, _LEVELS):
         found.append(solve(level))
-        change = abs(np.diff(found[-3:], axis=0)).max(axis=0) + _ROUNDING * abs(found[-1])
+        change = _SAFETY * abs(np.diff(found[-3:], axis=0)).max(axis=0) + _ROUNDING * abs(found[-1])
         gaining = change < errors / 2
         values, errors = np.where(change < errors, found[-1], values), np.fmin(change, errors)
         if not (gaining & (errors > _AIM * np.maximum(1, abs(values)))).any():

@@ -14,8 +14,8 @@ from argand.theory.evolution.line import Line
 from argand.theory.function import Function
 
 _OUTWARDS = np.geomspace(1e-7, 1e7, 1600)
-_PROBES = legendre.leggauss(16)[0]
-_TAIL = np.linalg.inv(legendre.legvander(_PROBES, 15))[-3:].T
+_PROBES = 1.02 * legendre.leggauss(16)[0]  # just beyond the cell, so that no cut hides on an edge
+_TAIL = np.linalg.inv(legendre.legvander(_PROBES / 1.02, 15))[-3:].T
 _RESOLVED, _ACTION_ACROSS, _FEWEST_CELLS, _MOST_CELLS, _HALVINGS = 1e-7, 10, 6, 600, 24
 _ON_THE_LINE, _AT_WALLS = 1e-10, 2e-4
 

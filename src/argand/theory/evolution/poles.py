@@ -13,6 +13,7 @@ _ALONG = np.linspace(-12, 12, 97) + 0.013j  # poles near the contour matter most
 _ITERATIONS, _MOST, _SAME = 60, 200, 1e-5
 _CIRCLE = np.exp(2j * np.pi * (np.arange(32) + 0.5) / 32)
 _ACROSS = np.sinh(np.linspace(-14, 14, 701)) / 1000
+_FAR = np.outer([-1, 1], 1000 * 2.0 ** np.arange(8))
 _HEIGHTS, _ZOOMS = 400, 5
 
 
@@ -78,7 +79,9 @@ def earliest(flow: Flow, begin: float, end: float) -> float:
         speed = np.fmax(np.sign(end - begin) * flow(x + 1j * y).imag, -np.inf)
         best = np.clip(speed.argmax(axis=1), 1, x.shape[1] - 2)[:, None]
         x = np.linspace(*(np.take_along_axis(x, best + side, 1)[:, 0] for side in (-1, 1)), 21, axis=1)
-    fastest = speed.max(axis=1)
+    far = np.sign(end - begin) * flow(_FAR + 1j * y[..., None]).imag
+    unbounded = ((far[..., 1:] > 1.5 * far[..., :-1]) & (far[..., :-1] > 0)).all(axis=2).any(axis=1)
+    fastest = np.where(unbounded, np.inf, speed.max(axis=1))
     if fastest[0] < 0 or (fastest[1:] <= 0).any():
         return math.inf
     return float(abs(end - begin) / 2 * (weights / fastest[1:]).sum())
