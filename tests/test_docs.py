@@ -7,7 +7,7 @@ import pytest
 
 from argand.job import runfile
 from argand.job.settings import Settings
-from argand.job.tables import OPTIONAL_TABLES
+from argand.job.tables import OPTIONAL_TABLES, Evolve
 from argand.models import KINDS
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +34,11 @@ def test_every_key_is_in_the_reference():
     reference = "".join((ROOT / "docs" / page).read_text() for page in ("run-file.md", "formulas.md"))
     tables = [*KINDS.values(), *OPTIONAL_TABLES.values()]
     assert [name for table in tables for name in table.names() if not re.search(rf"`\[?{name}[]`=]", reference)] == []
+
+
+def test_the_laboratorys_keys_are_in_its_page():
+    page = (ROOT / "docs" / "laboratory.md").read_text()
+    assert [name for name in Evolve.names() if f"| `{name}` |" not in page] == []
 
 
 def test_links_lead_somewhere():

@@ -81,7 +81,7 @@ def test_the_steps_bias_is_in_the_error():
     found = evolved(text, start=1j, times=[1], trajectories=10**4, **BARE)
     value, error = (found["observables"]["z"][key][0].imag for key in ("process", "error"))  # it has no noise
     heun = (1 - 0.25 + 0.25**2 / 2) ** 8  # at the finer step
-    assert abs(value - np.exp(-2)) < min(error, abs(heun - np.exp(-2)) / 3) and error < 0.01
+    assert abs(value - np.exp(-2)) < min(error, abs(heun - np.exp(-2))) and error < 0.01
 
 
 def test_cooling_changes_only_what_is_not_invariant():

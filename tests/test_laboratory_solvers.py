@@ -79,6 +79,7 @@ def test_what_does_not_converge_has_no_number():
     one = study(["z^2"], Z, weight="z^2*exp(-z^2)")  # rounding feeds the growing mode, which long steps would damp
     found = evolved.observable(one.flow, one.functions["z^2"], one.start, np.array([1, 2000.0]))
     assert np.isfinite(found.values).tolist() == [True, False]
+    assert np.isnan(evolved.density(one.flow, one.start, np.array([2000.0]))[1].values).all()
     for start, keys, reason in [
         (1, {"weight": "z^0.5*exp(-z^2)"}, "has a pole on the line"),
         (2j, {"action": "z^2 + sqrt(1 + z^2)"}, "a cut"),

@@ -122,7 +122,7 @@ class Evolve(Keys):
     density: tuple[float, ...] | None = key(_rising(real(0, strictly=True, infinite=True), 16), None)
     cells: int = key(whole(48, 576), 144)
     uncooled: bool = key(truth, True)
-    radii: tuple[float, ...] = key(listed(real(1e-6), 16), (0.04, 0.02, 0.01))
+    radii: tuple[float, ...] = key(listed(positive, 16), (0.04, 0.02, 0.01))
     modes: int = key(whole(1, 100), 12)
 
 

@@ -27,7 +27,7 @@ def carry_out(command: str, tables: Tables, out: Path | None, threads: int) -> F
         raise InputError(f"{command}: {reason}") from None
     with directory.claimed(out, command) as path:
         directory.write_text(path / _RUN_FILE, study.text())
-        about = {"command": command, "model": study.model.tables()["model"], "start": study.asked.start}
+        about: dict[str, Any] = {"command": command, "model": study.model.tables()["model"], "start": study.asked.start}
         if command != "spectrum":
             about |= {"spread": study.asked.spread, "trajectories": study.trajectories, "seed": study.process.seed}
         found = about | _COMMANDS[command].find(prepared)

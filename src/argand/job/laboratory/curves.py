@@ -23,9 +23,9 @@ class Course:
     lost_at: float = np.inf
     steps: float = 0
 
-    def follow(self, swarm: Swarm, look: Callable[[Swarm], np.ndarray]) -> np.ndarray:
-        """[time, …], NaN from a runaway on."""
-        found = np.full((len(self.times), *look(swarm).shape), np.nan, complex)
+    def follow(self, swarm: Swarm, look: Callable[[Swarm], np.ndarray], *shape: int) -> np.ndarray:
+        """[time, *shape], NaN from a runaway on."""
+        found = np.full((len(self.times), *shape), np.nan, complex)
         try:
             for k, time in enumerate(self.times):
                 if time >= self.lost_at:
@@ -41,7 +41,8 @@ def curves(sampler: Sampler, course: Course) -> Mean:
     """[time, quantity], of what a swarm observes. Its two diagnostics do not ask for a finer step."""
 
     def work(swarm: Swarm) -> tuple[np.ndarray, float]:
-        return course.follow(swarm, lambda swarm: moments(swarm.observed())).swapaxes(0, 1), swarm.steps
+        found = course.follow(swarm, lambda swarm: moments(swarm.observed()), 4, len(sampler.study.model.observed) + 2)
+        return found.swapaxes(0, 1), swarm.steps
 
     def counted(lot: tuple[np.ndarray, float]) -> np.ndarray:
         course.steps += lot[1]

@@ -7,6 +7,7 @@ import numpy as np
 from argand.analysis.moments import Mean, joined, mean_of, moments, pulls
 from argand.job.laboratory.curves import APART, Course
 from argand.job.laboratory.sampling import Sampler
+from argand.job.laboratory.swarm import Swarm
 from argand.theory.evolution import evolved
 from argand.theory.evolution.flow import Unsolved
 from argand.theory.evolution.plane import evolved_at
@@ -26,10 +27,11 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
         raise Unsolved("no observable could be evolved so far")
     taus = np.linspace(0, time, study.asked.taus + 1)
     course, sampler = Course(time - taus[::-1]), sampler.thinned(_MOST_VALUES // (len(taus) * max(2, len(names))), time)
-    levels = [
-        np.concatenate(list(sampler.lots(level, lambda swarm: course.follow(swarm, lambda swarm: swarm.z))), 1)[::-1]
-        for level in range(1 + sampler.checked)
-    ]
+
+    def follow(swarm: Swarm) -> np.ndarray:
+        return course.follow(swarm, lambda swarm: swarm.z, swarm.size)[::-1]
+
+    levels = [np.concatenate(list(sampler.lots(level, follow)), axis=1) for level in range(1 + sampler.checked)]
     if course.lost_at < np.inf:
         raise Unsolved("trajectories ran away")
     z = np.concatenate(levels, axis=1)

@@ -24,6 +24,7 @@ _MOST_POLES, _MOST_OBSERVABLES, _MOST_TIMES = 8, 8, 100
 _HALVINGS, _WORTH_OF_SMALLER = 5, 0.12  # of the smallest radius, for the limit; their share of the trajectories
 _LOTS, _LOTS_THAT_HIT, _FEWEST = 64, 16, 10**4
 _LESSONS, _MOST_SCOUTS = 3, 2**18
+_FINEST = 3e-5  # a radius, over the root of the time
 KINDS = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
 
 
@@ -33,6 +34,8 @@ def prepare(study: Study) -> Sampler:
         raise Unsolved("no pole of the drift was found, so there is no boundary term at one")
     if study.trajectories < _FEWEST or len(study.times) > _MOST_TIMES:
         raise InputError(f"pole needs at least {_FEWEST} evolve.trajectories, and takes at most {_MOST_TIMES} times")
+    if min(study.asked.radii) < (least := _FINEST * math.sqrt(study.times[-1])):
+        raise InputError(f"evolve.radii: at these times, rounding hides what happens within {least:.2g} of a pole")
     places = np.array([pole.position for pole in poles])
     for pole in poles[:_MOST_POLES]:
         apart = abs(study.flow.offset(places[places != pole.position], pole.position))

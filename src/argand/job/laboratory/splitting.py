@@ -74,7 +74,8 @@ class Splitting:
         """For each sorting, [2, bin]: the descendants' part in the weight near the circles, and the bin's weight."""
         family: Family = []
         weights = self.gather(swarm, family)
-        distances, earned, found = abs(self._offsets(swarm, swarm.z)[0]), np.zeros(swarm.size), []
+        distances, found = abs(self._offsets(swarm, swarm.z)[0]), []
+        earned: np.ndarray = np.zeros(swarm.size)
         reached = np.maximum(self.radii, np.quantile(distances, _NEAREST))  # or as near as any get
         for radius, worth in zip(reached, self.worth, strict=True):
             near = weights * (abs(distances - radius) < 0.4 * radius)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import tomli_w
 
-from argand.dynamics.process import Process
+from argand.dynamics.process import STARTS, Process
 from argand.errors import InputError
 from argand.job.runfile import Tables
 from argand.job.settings import Settings
@@ -21,7 +21,7 @@ from argand.theory.evolution.poles import earliest, found_near
 from argand.theory.function import Function
 
 _TRAJECTORIES, _FEWEST, _COST_OF_A_LINK = 10**6, 100, 32
-_SHORTEST, _LONGEST = 1e-9, 1e9
+_SHORTEST, _LONGEST, _LARGEST_MODEL = 1e-9, 1e9, 2**14
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,12 @@ class Study:
             raise InputError(
                 f"evolve.start has {len(start)} values for {model.size} {'links' if links else 'variables'}"
             )
+        if not asked.start and given.start not in (*STARTS, start):
+            raise InputError("evolve.start is missing, and the laboratory cannot start from the file in langevin.start")
+        if max(map(abs, [*start, *asked.points, asked.spread])) > _LONGEST:
+            raise InputError(f"evolve: start, spread and points must be under {_LONGEST:g}")
+        if model.size > _LARGEST_MODEL:
+            raise InputError(f"the laboratory takes at most {_LARGEST_MODEL} variables or links, not {model.size}")
         if links and asked.spread:
             raise InputError("evolve.spread is only for formulas, fields and vectors")
         times = [*asked.times, *(asked.interpolate or ()), *(asked.density or ())]
@@ -87,8 +93,8 @@ class Study:
             return values
         if self.process.unitary and values.imag.any():
             raise InputError("evolve.start must be real: the action is, so the links are held on SU(N)")
-        if abs(values.imag).max() > 5:
-            raise InputError("evolve.start: an imaginary part over 5 puts a link too far from SU(N)")
+        if np.mean(4 * np.sinh(values.imag.clip(-100, 100)) ** 2) / model.colours > self.process.runaway / 2:
+            raise InputError("evolve.start puts the links so far from SU(N) that they would count as a runaway")
         return np.exp(1j * values[..., None, None] * np.pad([1, -1], (0, model.colours - 2))) * np.eye(model.colours)
 
     # For the solvers

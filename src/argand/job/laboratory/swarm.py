@@ -13,6 +13,7 @@ from argand.dynamics.replicas import Fate
 from argand.job.laboratory.study import Study
 
 MOST_STEPS = 2**26  # of a trajectory; each lot has four times as many of the noise's counters
+_LOTS_IN_A_ROUND = 2**16  # which use up the counters, so that the next need other replicas' numbers
 _ALL, _UNLIMITED = (slice(None), slice(None)), 2**32 - 1
 
 
@@ -32,7 +33,9 @@ class Swarm:
 
     def start(self, lot: int) -> None:
         self.random, self.time, self.steps = np.random.default_rng([self.ensemble.process.seed, lot]), 0.0, 0.0
-        self._clocks.fate.data[:], self._clocks.counter.data[:] = self._born, 4.0 * MOST_STEPS * lot
+        clocks, (round_, turn) = self._clocks, divmod(lot, _LOTS_IN_A_ROUND)
+        clocks.number.data[:] = clocks.number.data % self.size + round_ * self.size
+        clocks.fate.data[:], clocks.counter.data[:] = self._born, 4.0 * MOST_STEPS * turn
         origin, spread = self.study.origin, self.study.asked.spread
         shape = (self.size, *origin.shape)
         self.place(origin + spread * self.random.normal(size=shape) if spread else np.broadcast_to(origin, shape))

@@ -55,7 +55,7 @@ def _evolve(found: Data) -> Iterator[str]:
             ("t", *(f"{t:g}" for t in found["times"])),
             (name, *map(_measured, curve["process"], curve["error"])),
         ]
-        verdicts = []
+        verdicts: list[str] = []
         if "parts_at" in curve:
             columns += [("evolved", *map(_solved, curve["evolved"], curve["evolved_error"]))]
             columns += [

@@ -79,7 +79,9 @@ class Axis:
         return sparse.csr_array((np.ones(len(faces)), (faces, cells)), (len(faces), self.cells))
 
 
-def _graded(ends: np.ndarray, centre: float, width: float, poles: list[float], bins: int) -> tuple[np.ndarray, ...]:
+def _graded(
+    ends: np.ndarray, centre: float, width: float, poles: list[float], bins: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Marks and places. Each pole gets an edge, so that the grid favours neither side of it."""
     poles, scale = list(np.unique(np.round(poles, 9))), min(width, 2)
     x = np.concatenate([ends, *(place + scale * _POLE_WIDTH * _TABLE for place in (centre, *poles))])

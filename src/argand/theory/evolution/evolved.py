@@ -27,6 +27,11 @@ class Converged:
     values: np.ndarray
     errors: np.ndarray
 
+    def until(self, failed: np.ndarray, asked: np.ndarray) -> Converged:
+        """At the times asked for. A long step would damp a growing mode, so an earlier time that failed ends it."""
+        lost = np.where(np.cumsum(failed), np.nan, 0)
+        return Converged(*((x.T + lost).T[asked] for x in (self.values, self.errors)))
+
 
 def steps_at(level: int) -> int:
     return 8 << level
@@ -57,10 +62,7 @@ def on_nodes(line: Line, observables: list[Function], times: np.ndarray, level: 
 
 
 def observable(flow: Flow, function: Function, start: Start, times: np.ndarray) -> Converged:
-    """The mean of O(z;t) over the start, from the line through it.
-
-    A long step would damp a mode that grows. So earlier times are solved too, and the first that fails ends it.
-    """
+    """The mean of O(z;t) over the start, from the line through it."""
     every = np.union1d(times, times[-1] * _RUNGS)
     mesh = Mesh(flow, start.point.imag, start.span, times[-1], [function], start if start.spread else None)
 
@@ -68,9 +70,8 @@ def observable(flow: Flow, function: Function, start: Start, times: np.ndarray) 
         line = mesh.line(level)
         return on_nodes(line, [function], every, level)[..., 0] @ line.masses(start)
 
-    found, asked = converged(solve), np.searchsorted(every, times)
-    lost = 0 * np.cumsum(found.errors)
-    return Converged((found.values + lost)[asked], (found.errors + lost)[asked])
+    found = converged(solve)
+    return found.until(np.isnan(found.errors), np.searchsorted(every, times))
 
 
 def _mesh_for_density(flow: Flow, start: Start, times: np.ndarray, functions: list[Function]) -> Mesh:
@@ -85,18 +86,20 @@ def _density(line: Line, start: Start, times: np.ndarray, level: int) -> np.ndar
 
 def density(flow: Flow, start: Start, times: np.ndarray) -> tuple[np.ndarray, Converged]:
     """Points x, and ρ[time, point] at x + i Im(start). The times are positive."""
-    mesh = _mesh_for_density(flow, start, times, [])
-    size = abs(_density(first := mesh.line(0), start, times, 0))
+    every = np.union1d(times, times[-1] * _RUNGS)
+    mesh, asked = _mesh_for_density(flow, start, every, []), np.searchsorted(every, times)
+    size = abs(_density(first := mesh.line(0), start, every, 0))[asked]
     held = first.z.real[(size > _NEGLIGIBLE * size.max(axis=1, keepdims=True)).any(axis=0)]
     if not len(held):
-        raise Unsolved("ρ overflows")
+        raise Unsolved("it overflows")
     x = np.linspace(held.min(), held.max(), _POINTS)
 
     def solve(level: int) -> np.ndarray:
         line = mesh.line(level)
-        return (line.reading(x + 1j * line.height) @ _density(line, start, times, level).T).T
+        return (line.reading(x + 1j * line.height) @ _density(line, start, every, level).T).T
 
-    return x, converged(solve)
+    found = converged(solve)
+    return x, found.until(np.isnan(found.errors).mean(axis=1) > 0.5, asked)
 
 
 def interpolation(flow: Flow, function: Function, start: Start, taus: np.ndarray) -> Converged:

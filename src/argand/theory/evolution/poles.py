@@ -78,7 +78,8 @@ def earliest(flow: Flow, begin: float, end: float) -> float:
     for _ in range(_ZOOMS):
         speed = np.fmax(np.sign(end - begin) * flow(x + 1j * y).imag, -np.inf)
         best = np.clip(speed.argmax(axis=1), 1, x.shape[1] - 2)[:, None]
-        x = np.linspace(*(np.take_along_axis(x, best + side, 1)[:, 0] for side in (-1, 1)), 21, axis=1)
+        left, right = np.take_along_axis(x, best + np.array([-1, 1]), 1).T
+        x = np.linspace(left, right, 21, axis=1)
     far = np.sign(end - begin) * flow(_FAR + 1j * y[..., None]).imag
     unbounded = ((far[..., 1:] > 1.5 * far[..., :-1]) & (far[..., :-1] > 0)).all(axis=2).any(axis=1)
     fastest = np.where(unbounded, np.inf, speed.max(axis=1))

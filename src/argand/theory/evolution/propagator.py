@@ -16,7 +16,7 @@ def _roots(degree: int) -> np.ndarray:
     """Of the numerator, whose degree is one less; or of the denominator, with their signs changed."""
     terms = [math.comb(degree, k) * math.factorial(2 * _DEGREE - 1 - k) for k in range(degree + 1)]
     polynomial = np.polynomial.Polynomial(np.array(terms, float))
-    roots = polynomial.roots()
+    roots = polynomial.roots().astype(complex)
     roots -= polynomial(roots) / polynomial.deriv()(roots)
     return roots[np.argsort(abs(roots.imag))]
 
