@@ -136,6 +136,13 @@ def errors():
         calibrated((values - values.mean(axis=0)) / sizes * np.sqrt(12 / 11), f"pole, {key}")
         print("      ", *map(with_error, values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(12)))
 
+    # From a real start the pure pole's process is Bessel's, and P(x) = x/x₀ times a Gaussian minus its mirror image.
+    found = run(argand.pole, "pure-pole", start=2, times=0.1)
+    x = found["radii"][:, None] * np.linspace(0.9, 1.1, 2001)
+    exact = -np.mean(np.exp(-((x - 2) ** 2) / 0.4) - np.exp(-((x + 2) ** 2) / 0.4), axis=1) / np.sqrt(0.4 * np.pi)
+    pulls, share = (found["drift_flux"][0] - exact) / found["error"][0], abs(found["error"][0] / exact).max()
+    claim(abs(pulls).max() < 3.5, f"a known flux of {exact[-1]:.1e} to {share:.1%}, with the pulls {pulls.round(1)}")
+
     # For the pure pole L_c (1/z) = 0, so all that ⟨1/z⟩ loses goes through the pole.
     times = np.array([0.14, 0.15, 0.16])
     flux = run(argand.pole, "pure-pole", times=times[1], trajectories=2e6)["observables"]["inverse"]["limit"]

@@ -17,7 +17,7 @@ from argand.job.laboratory.densities import density
 from argand.job.laboratory.interpolation import interpolation
 from argand.job.laboratory.pace import paced
 from argand.job.laboratory.sampling import Sampler
-from argand.job.laboratory.study import Study
+from argand.job.laboratory.study import Study, listed
 from argand.models.observables import differ
 from argand.theory.evolution import evolved
 from argand.theory.evolution.flow import Start, Unsolved, written
@@ -49,7 +49,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
         if not np.isfinite(curve["error"][study.times < course.lost_at]).all():
             notes.append(f"{name} is not finite on some trajectories.")
         if study.trajectories >= _MANY and (heavy := study.times[mean.lopsided[:, k] > _LOPSIDED]).size:
-            notes.append(f"The error of {name} is unreliable at t = {_listed(heavy)}: a few trajectories dominate it.")
+            notes.append(f"The error of {name} is unreliable at t = {listed(heavy)}: a few trajectories dominate it.")
     found = {
         "times": study.times,
         "observables": observables,
@@ -74,10 +74,6 @@ def _noted(notes: list[str], missing: str) -> Iterator[None]:
         yield
     except Unsolved as reason:
         notes.append(f"{missing}: {reason}.")
-
-
-def _listed(times: np.ndarray) -> str:
-    return ", ".join(f"{t:g}" for t in times[:6]) + ", …" * (len(times) > 6)
 
 
 def _without_cooling(sampler: Sampler, cooled: Mean, each: list[dict[str, Any]], notes: list[str]) -> float:
@@ -135,7 +131,7 @@ def _solutions(sampler: Sampler, names: list[str], notes: list[str]) -> dict[str
         x, rho = evolved.density(study.flow, study.start, times)
         found["rho"] = {"times": times, "x": x, "values": rho.values, "error": rho.errors}
         if (failed := times[np.isnan(rho.errors).any(axis=1)]).size:
-            notes.append(f"ρ does not converge to {evolved.TOLERANCE:g} everywhere at t = {_listed(failed)}.")
+            notes.append(f"ρ does not converge to {evolved.TOLERANCE:g} everywhere at t = {listed(failed)}.")
     for k, time in enumerate(asked.times[-1:] if asked.interpolate is None else asked.interpolate):
         with _noted(notes, f"There is no F at t = {time:g}"):
             own = replace(sampler, purpose=(_INTERPOLATION, k))

@@ -16,7 +16,7 @@ from argand.job.laboratory import rings
 from argand.job.laboratory.pace import paced
 from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.splitting import Splitting
-from argand.job.laboratory.study import Study
+from argand.job.laboratory.study import Study, listed
 from argand.job.laboratory.swarm import RanAway, Swarm
 from argand.theory.evolution.flow import Unsolved, derivative, written
 
@@ -64,6 +64,11 @@ def find(sampler: Sampler) -> dict[str, Any]:
                 value[k:], error[k:], lost_at = np.nan, np.nan, time
                 break
             steps = max(steps, used, key=len)
+    missed = (hits == 0) & (error[..., 0, 0].real > 0)
+    if (late := missed[:, -1, :asked].any(axis=1)).any():
+        notes.append(f"At t = {listed(study.times[late])} no trajectory hit some ring, so its error is only a bound.")
+    missed[..., :asked] = False
+    value[missed], error[missed] = np.nan, np.nan
     order = [int(np.argmin(radii[:asked])), *range(asked, len(radii))]
 
     def table(pole: int, column: int) -> dict[str, Any]:
@@ -84,9 +89,11 @@ def find(sampler: Sampler) -> dict[str, Any]:
         for k, p in enumerate(poles)
     ]
     found = {"times": study.times, "radii": radii[:asked], "smaller_radii": radii[asked:], **tables(-1)}
-    if (failed := np.isnan(found["limit"]["total_flux"]) | np.isnan(found["limit"]["drift_flux"])).any():
-        times = ", ".join(f"{t:g}" for t in study.times[failed])
-        notes.append(f"At t = {times} a flux does not approach zero radius as a + b δ^p, so it has no limit here.")
+    limits = [one["limit"][key] for one in (found, *found["observables"].values()) for key, _ in KINDS]
+    if (failed := np.isnan(limits).any(axis=0)).any():
+        notes.append(
+            f"At t = {listed(study.times[failed])} a flux has no limit: a + bδ^p does not fit its small radii."
+        )
     if len(study.flow.poles) > len(poles):
         notes.append(f"Of {len(study.flow.poles)} poles found, only the {len(poles)} nearest to the start count.")
     if len(study.functions) > len(names):

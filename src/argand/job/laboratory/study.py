@@ -24,6 +24,10 @@ _TRAJECTORIES, _FEWEST, _COST_OF_A_LINK = 10**6, 100, 32
 _SHORTEST, _LONGEST, _LARGEST_MODEL = 1e-9, 1e9, 2**14
 
 
+def listed(times: np.ndarray) -> str:
+    return ", ".join(f"{t:g}" for t in times[:6]) + ", …" * (len(times) > 6)
+
+
 @dataclass(frozen=True)
 class Study:
     settings: Settings

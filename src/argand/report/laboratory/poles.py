@@ -61,5 +61,7 @@ def _draw(
         both = (part(np.concatenate([fluxes[key][k], fluxes["smaller"][key][k]]))[order] for key in keys)
         measured(by_radius, every[order], *both, fmt="o-", color=colour, label=f"t = {times[k]:g}")
         measured(by_radius, np.zeros(1), *(x[k : k + 1] for x in limit), fmt="D", color=colour)
-    by_time.set_xlabel("t")
-    by_radius.set_xlabel("δ")
+    for panel, label in (by_time, "t"), (by_radius, "δ"):
+        panel.set_xlabel(label)
+        panel.relim()  # to the points, since a ring without hits has a huge error
+        panel.margins(y=0.15)
