@@ -126,7 +126,7 @@ class Study:
     @cached_property
     def flow(self) -> Flow:
         if not self.of_one_variable:
-            raise Unsolved(f"the solvers treat a formula of one variable, not this {self.model.kind} model")
+            raise Unsolved("the solvers treat only a formula of one variable")
         if self.process.kernel != 1:
             raise Unsolved("the solvers treat no langevin.kernel")
         return found_near(self._action, self.start.point)
