@@ -8,22 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from argand.analysis.moments import Mean, joined, mean_of, moments
 from argand.analysis.zero_radius import limit
 from argand.errors import InputError
-from argand.formulas.graph import ONE
 from argand.job.laboratory import rings
+from argand.job.laboratory.fluxes import Fluxes
 from argand.job.laboratory.pace import paced
 from argand.job.laboratory.sampling import Sampler
-from argand.job.laboratory.splitting import Splitting
 from argand.job.laboratory.study import Study, listed
-from argand.job.laboratory.swarm import RanAway, Swarm
-from argand.theory.evolution.flow import Unsolved, derivative, written
+from argand.job.laboratory.swarm import RanAway
+from argand.theory.evolution.flow import Unsolved, written
 
 _MOST_POLES, _MOST_OBSERVABLES, _MOST_TIMES = 8, 8, 100
-_HALVINGS, _WORTH_OF_SMALLER = 5, 0.12  # of the smallest radius, for the limit; their share of the trajectories
-_LOTS, _LOTS_THAT_HIT, _FEWEST = 64, 16, 10**4
-_LESSONS, _MOST_SCOUTS = 3, 2**18
+_HALVINGS = 5  # of the smallest radius, for the limit
+_LOTS, _FEWEST = 64, 10**4
 _FINEST = 3e-5  # a radius, over the root of the time
 KINDS = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
 
@@ -59,11 +56,11 @@ def find(sampler: Sampler) -> dict[str, Any]:
     for k, time in enumerate(study.times):
         if (possible := arrivals < time).any():
             try:
-                value[k], error[k], hits[k], used = _at(replace(sampler, purpose=(k,)), time, radii, names, possible)
+                mean, hits[k] = Fluxes(replace(sampler, purpose=(k,)), time, radii, names, possible).measured()
             except RanAway:
                 value[k:], error[k:], lost_at = np.nan, np.nan, time
                 break
-            steps = max(steps, used, key=len)
+            value[k], error[k], steps = mean.value, mean.error, max(steps, mean.steps, key=len)
     missed = (hits == 0) & (error[..., 0, 0].real > 0)
     if (late := missed[:, -1, :asked].any(axis=1)).any():
         notes.append(f"At t = {listed(study.times[late])} no trajectory hit some ring, so its error is only a bound.")
@@ -108,51 +105,3 @@ def _limits(radii: np.ndarray, values: np.ndarray, errors: np.ndarray) -> np.nda
         [limit(radii, part(v), part(e)) for part in (np.real, np.imag)] for v, e in zip(values, errors, strict=True)
     ]
     return np.array([(complex(re.value, im.value), complex(re.error, im.error)) for re, im in fits]).T
-
-
-def _at(
-    sampler: Sampler, time: float, radii: np.ndarray, names: list[str], possible: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, ...]]:
-    """Fluxes [pole, radius, kind, observable], their errors, the hits and the steps. The last pole is the sum."""
-    study, flow, poles = sampler.study, sampler.study.flow, sampler.study.flow.poles[: len(possible)]
-    observables = [(f, derivative(f)) for f in (flow.action.of(ONE), *(study.functions[name] for name in names))]
-    aimed, noise = (
-        [pole for pole, near in zip(poles, possible, strict=True) if near.any()],
-        study.process.imaginary_noise,
-    )
-
-    worth, wanted = np.where(radii < min(study.asked.radii), _WORTH_OF_SMALLER, 1), possible.any(axis=0)
-    splitting = Splitting(aimed, time, radii[wanted], worth[wanted], noise)
-    for lesson in range(_LESSONS):
-        scouts = Sampler(study, sampler.process, study.trajectories // _LOTS * 8, (*sampler.purpose, lesson + 1))
-        splitting = splitting.guided(
-            replace(scouts, trajectories=min(scouts.trajectories, _MOST_SCOUTS)).lots(0, splitting.earnings)
-        )
-
-    def work(swarm: Swarm) -> tuple[np.ndarray, np.ndarray]:
-        weights, z = splitting.gather(swarm), swarm.z
-        fluxes, hits = np.zeros((*possible.shape, 2, len(observables)), complex), np.zeros(possible.shape, int)
-        for p, r in np.argwhere(possible):
-            away = flow.offset(z, poles[p].position)
-            fluxes[p, r], hits[p, r] = rings.fluxes(z, away, weights, radii[r], flow.force, observables, noise)
-        return _with_sum(_with_sum(fluxes, 2), 0), _with_sum(hits, 0)
-
-    hits = np.zeros(0)
-
-    def at_level(level: int) -> Mean:
-        nonlocal hits
-        fluxes, hits = map(np.array, zip(*sampler.lots(level, work), strict=True))
-        return mean_of(iter([moments(np.moveaxis(fluxes, 0, -1))]))
-
-    mean = sampler.extrapolated(at_level, most_levels=3)
-
-    # Where few lots get there, their scatter says little: allow for what one plain trajectory would add.
-    circles = np.array([pole.position for pole in poles])[:, None, None] + radii[:, None] * 1j ** np.arange(0.5, 4)
-    sizes = np.array([abs(f([circles]) * flow(circles)).max(axis=-1) for f, _ in observables]).transpose(1, 2, 0)
-    one = sizes * (possible / (2 * rings.THICKNESS * radii * study.trajectories))[..., None]
-    doubt = np.concatenate([one, one.max(axis=0, keepdims=True)]) * ((hits > 0).sum(axis=0) < _LOTS_THAT_HIT)[..., None]
-    return mean.value, joined(mean.error, doubt[:, :, None] * (1 + 1j)), hits.sum(axis=0), mean.steps
-
-
-def _with_sum(values: np.ndarray, axis: int) -> np.ndarray:
-    return np.concatenate([values, values.sum(axis, keepdims=True)], axis)

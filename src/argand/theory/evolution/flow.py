@@ -31,8 +31,9 @@ def derivative(function: Function) -> Function:
     return function.of(gradient(function.formula).get(function.variables[0], ZERO))
 
 
-def written(z: complex) -> str:
-    return f"{round(z.real, 9):z.6g}{round(z.imag, 9):+z.6g}i"
+def written(z: complex, error: float = 1e-9) -> str:
+    real, imaginary = (round(part, -math.ceil(math.log10(error))) for part in (z.real, z.imag))
+    return f"{real:z.6g}" + f"{imaginary:+.6g}i" * bool(imaginary)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ _SEEDS = (np.geomspace(0.03, 300, 17)[:, None] * np.exp(2j * np.pi * (np.arange(
 _ALONG = np.linspace(-12, 12, 97) + 0.013j  # poles near the contour matter most
 _ITERATIONS, _MOST, _SAME = 60, 200, 1e-5
 _CIRCLE = np.exp(2j * np.pi * (np.arange(32) + 0.5) / 32)
-_ACROSS = np.sinh(np.linspace(-14, 14, 701)) / 1000
+_ACROSS = np.sinh(np.linspace(-14, 14, 281)) / 1000
 _FAR = np.outer([-1, 1], 1000 * 2.0 ** np.arange(8))
-_HEIGHTS, _ZOOMS = 400, 5
+_HEIGHTS, _ZOOMS = 128, 6
 
 
 @np.errstate(all="ignore")
