@@ -30,7 +30,7 @@ class Fluxes:
     possible: np.ndarray  # [pole, radius]: whether a trajectory can be there by then
 
     def measured(self) -> tuple[Mean, np.ndarray]:
-        """[pole, radius, kind, observable], and the hits. The last pole and kind are sums; the first observable is 1."""
+        """[pole, radius, kind, observable], and the hits. The last pole and kind are sums, and O = 1 comes first."""
         hits = []
 
         def at_level(level: int) -> Mean:

@@ -33,8 +33,8 @@ def _statements(found: Modes, wanted: int) -> Iterator[str]:
     if growing:
         yield (
             f"{'A mode grows' if growing == 1 else f'{growing} modes grow'}, with the eigenvalue "
-            f"{written(found.values[0], found.errors[0])}{' first' * (growing > 1)}: the evolution on this line has no limit, and "
-            "does not justify the method."
+            f"{written(found.values[0], found.errors[0])}{' first' * (growing > 1)}: the evolution on this line has "
+            "no limit, and does not justify the method."
         )
     if zeros > 1:
         cause = f" Poles cut the line into {found.pieces} pieces." * (found.pieces > 1)
