@@ -136,8 +136,10 @@ def errors():
         calibrated((values - values.mean(axis=0)) / sizes * np.sqrt(12 / 11), f"pole, {key}")
         print("      ", *map(with_error, values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(12)))
 
+
+def known_fluxes():
     # From a real start the pure pole's process is Bessel's, and P(x) = x/x₀ times a Gaussian minus its mirror image.
-    found = run(argand.pole, "pure-pole", start=2, times=0.1)
+    found = run(argand.pole, "pure-pole", start=2, times=0.1, trajectories=1e6)
     x = found["radii"][:, None] * np.linspace(0.9, 1.1, 2001)
     exact = -np.mean(np.exp(-((x - 2) ** 2) / 0.4) - np.exp(-((x + 2) ** 2) / 0.4), axis=1) / np.sqrt(0.4 * np.pi)
     pulls, share = (found["drift_flux"][0] - exact) / found["error"][0], abs(found["error"][0] / exact).max()
@@ -159,7 +161,10 @@ if __name__ == "__main__":
     parser.add_argument("--figures", type=Path)
     parser.add_argument("--threads", type=int)
     OPTIONS = parser.parse_args()
-    for part, checks in {"papers": (powers, figure_2, imaginary_noise, cooling), "errors": (errors,)}.items():
+    for part, checks in {
+        "papers": (powers, figure_2, imaginary_noise, cooling),
+        "errors": (errors, known_fluxes),
+    }.items():
         if OPTIONS.part in (None, part):
             began = time.monotonic()
             for check in checks:
