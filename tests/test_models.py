@@ -8,9 +8,10 @@ import pytest
 from lattices import drift_of, ensemble, measured, norm, random_algebra, random_links, trace, transformed
 from scipy.linalg import expm
 
-from argand import Chain, HeavyDense, YangMills
+from argand import Chain, HeavyDense, Staggered, YangMills
 from argand.models import KINDS, LinkModel
 
+EXACT = {"sources": "exact", "tolerance": 1e-12}
 MODELS = [
     YangMills(lattice=[4, 2, 2, 3], beta=5 + 1j),
     YangMills(lattice=[3, 5, 2], beta="2-i", colours=2),
@@ -19,6 +20,18 @@ MODELS = [
     HeavyDense(lattice=[3, 5, 3, 3], beta=5.5, kappa=0.2, mu=0.6, flavours=2),
     HeavyDense(lattice=[2, 2, 1], beta=9, kappa=0.3, mu="1.2+0.3i", colours=4),
     HeavyDense(lattice=[2, 40], beta=3, kappa=0.1, mu=30),  # C = 1e493
+    YangMills(lattice=[3, 2, 3, 4], beta=2, theta="30+9i", gauge_action="symanzik", colours=2),
+    Staggered(lattice=[4, 2, 2, 4], beta=5, mass=0.9, mu=0.3, **EXACT),
+    Staggered(
+        lattice=[6, 4],
+        beta=2,
+        mass=[0.9, 1.2],
+        mu=[0.2, "0.1+0.4i"],
+        flavours=[2, 1],
+        colours=2,
+        stout_steps=2,
+        **EXACT,
+    ),
     Chain(links=1, beta=2, kappa=0.1, mu=1),
     Chain(links=5, beta="1+i", kappa=0.4, mu=-0.5, colours=6),
 ]
@@ -69,12 +82,20 @@ def test_observables_are_what_their_names_say(model):
     for k in 1, 2, 3:
         expected[f"trace{k}"], expected[f"inverse{k}"] = (trace(np.linalg.matrix_power(p, j)) for j in (k, -k))
 
-    def slope(name, h=1e-6):
-        up, down = (replace(model, **{name: getattr(model, name) + by}).action(u) for by in (h, -h))
+    def slope(name, only=1, h=1e-5):
+        changed = (np.add(getattr(model, name), by * only).tolist() for by in (h, -h))
+        up, down = (replace(model, **{name: value}).action(u) for value in changed)
         return (down - up) / (2 * h) / np.prod(model.shape)
 
     if d > 1:
-        expected["plaquette"] = slope("beta") / (d * (d - 1) / 2)
+        expected["plaquette"] = -YangMills(lattice=model.shape, beta=2 / d / (d - 1)).action(u) / np.prod(model.shape)
+    if d == 4:
+        expected["Q"] = -1j * slope("theta", h=1) * np.prod(model.shape)
+        expected["Q2"] = expected["Q"] ** 2
+    if model.kind == "staggered":
+        species = {"": 1} | {k + 1: one for k, one in enumerate(np.eye(len(model.species))) if len(one) > 1}
+        for number, only in species.items():
+            expected[f"condensate{number}"], expected[f"density{number}"] = slope("mass", only), slope("mu", only)
     if model.kind == "heavy-dense":  # the action leaves out det(C) where C > 1
         expected["density"] = slope("mu") + 2 * model.flavours * n * (2 * model.kappa * np.exp(model.mu.real) > 1)
     row = measured(ensemble(model, links))
@@ -89,6 +110,14 @@ def test_observables_are_what_their_names_say(model):
         HeavyDense(lattice=[2, 2], beta=6, kappa=0.2, mu="0.3i"),
         HeavyDense(lattice=[2, 2], beta=2, kappa=0.2, mu=0.3, colours=2),
         HeavyDense(lattice=[2, 2], beta=2, kappa=0.2, mu="0.3+0.3i", colours=2),
+        YangMills(lattice=[2, 3, 3, 3], beta=2, theta="5i"),
+        YangMills(lattice=[2, 3, 3, 3], beta=2, theta=5),
+        *(
+            Staggered(lattice=[2, 4], beta=2, mass=1, mu=mu, flavours=flavours, colours=colours)
+            for mu in ("0.3i", 0.3, "0.3+0.3i", [0.3, -0.3], ["0.3+0.2i", "-0.3+0.2i"], ["0.3+0.2i", "0.3-0.2i"])
+            for flavours in (2, [1, 3])
+            for colours in (2, 3)
+        ),
         Chain(links=2, beta=2, kappa=0.1, mu="0.4i"),
         Chain(links=2, beta=2, kappa=0.1, mu=1, colours=2),
         Chain(links=2, beta="2i", kappa=0.1, mu=0, colours=2),
@@ -97,7 +126,9 @@ def test_observables_are_what_their_names_say(model):
 def test_a_model_that_calls_itself_real_is(model):
     first, second = (model.action(u) for u in random_links(np.random.default_rng(4), model, 2, noncompact=0))
     phase = np.sin((first - second).imag)
-    assert not model.is_real or abs(phase) < 1e-10
+    assert (
+        model.is_real == (abs(phase) < 1e-10) if model.kind == "staggered" else not model.is_real or abs(phase) < 1e-10
+    )
 
 
 def test_stabilisation_adds_its_formula():

@@ -10,7 +10,7 @@ from argand.job.exact import Exact
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.scan_result import Scan
-from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Vector, YangMills
+from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Staggered, Vector, YangMills
 from argand.models.custom import OwnModel
 from argand.version import __version__
 
@@ -30,6 +30,7 @@ __all__ = [
     "OwnModel",
     "Result",
     "Scan",
+    "Staggered",
     "Vector",
     "YangMills",
     "__version__",

@@ -14,7 +14,7 @@ import numpy as np
 from argand.compute.arrays import Array, Scope
 from argand.compute.complex import Complex
 from argand.compute.lanes import Value, builder, target, where
-from argand.compute.target import F64, I32, I64
+from argand.compute.target import F32, F64, I32, I64
 
 
 def replaced(argument: Any, change: Callable[[Any], Any], kinds: Any = Array | float | complex | np.integer) -> Any:
@@ -73,7 +73,7 @@ def unpacked(arguments: tuple[Any, ...], start: Value, copies: list[Value]) -> t
             first, word = next(words), next(words)
             copy = where((word & 2) > 0, where((word & 1) > 0, copies[2], copies[1]), copies[0])
             address = first + (word >> 2) * copy
-            element = F64 if leaf.data.dtype == np.float64 else I32
+            element = {"d": F64, "f": F32}.get(leaf.data.dtype.char, I32)
             return type(leaf)(builder().inttoptr(address.code, element.as_pointer(target().address_space)), leaf.scope)
         if isinstance(leaf, complex):
             return Complex(next(words).bits(), next(words).bits())

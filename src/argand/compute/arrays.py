@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from argand.compute.complex import Complex
 from argand.compute.lanes import Index, Real, Value, builder, in_lanes, target, uniform
-from argand.compute.target import F64
+from argand.compute.target import F32, F64
 
 _CACHE_LINE = 64
 
@@ -38,6 +38,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 def _number(code: ir.Value) -> Value:
     value = Value(code)
+    if value.kind == F32:
+        return Value(builder().fpext(code, target().lanes(F64)))
     return value if value.kind == F64 else value.to_integer()
 
 
@@ -70,7 +72,7 @@ class Table(Array):
 
 
 class Lanes(Array):
-    """Rows of doubles, or of unsigned 32-bit integers, with a number for each lane."""
+    """Rows with a number for each lane: doubles, singles that kernels see as doubles, or unsigned 32-bit integers."""
 
     def from_row(self, row: Index) -> Lanes:
         return Lanes(self._at(row * target().width), self.scope)
@@ -79,7 +81,9 @@ class Lanes(Array):
         return _number(target().load(builder(), self.from_row(row).data))
 
     def __setitem__(self, row: Index, value: Real) -> None:
-        target().store(builder(), self.from_row(row).data, in_lanes(value).code)
+        code = in_lanes(value).code
+        stored = builder().fptrunc(code, target().lanes(F32)) if self.data.type.pointee == F32 else code
+        target().store(builder(), self.from_row(row).data, stored)
 
     def permuted(self, row: Index, order: Value) -> Value:
         """Each lane reads the lane of the row that `order` names."""

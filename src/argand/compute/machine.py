@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from argand.compute.arrays import Array, Lanes, Scope, Table, aligned_zeros
 from argand.compute.plan import Launch, Plan, While
@@ -20,8 +21,8 @@ class Machine(ABC):
     @abstractmethod
     def copies(self, scope: Scope) -> int: ...
 
-    def lanes(self, scope: Scope, *shape: int) -> Lanes:
-        return Lanes(aligned_zeros((self.copies(scope), *shape, self.target.width), np.float64), scope)
+    def lanes(self, scope: Scope, *shape: int, dtype: DTypeLike = np.float64) -> Lanes:
+        return Lanes(aligned_zeros((self.copies(scope), *shape, self.target.width), dtype), scope)
 
     def counter(self) -> Table:
         """An integer for each batch."""

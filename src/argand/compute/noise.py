@@ -24,6 +24,7 @@ class Stream(IntEnum):
     DYNAMICS = 0
     START = 1
     AREAS = 2
+    SOURCES = 16  # and one more for each use
     HALVINGS = 256  # and one more for each
 
 
@@ -44,11 +45,18 @@ class Noise:
         """Those of direction 0, for several sites at once."""
         return self._drawn([(site, uniform(0)) for site in sites], 4 * len(sites))
 
-    def _drawn(self, places: list[tuple[Value, Value]], count: int) -> list[Value]:
+    def words(self, site: Value, block: Index) -> list[Value]:
+        """Four, of 32 random bits each."""
+        return list(self._words([(site, uniform(block))])[0])
+
+    def _words(self, places: list[tuple[Value, Value]]) -> np.ndarray:
         """Arrays of values interleave the independent chains of arithmetic, which hides their latency."""
         sites, blocks = np.array(places, object).T
         when = (np.full(len(places), word) for word in (self.step, self.step >> 32 << 20 | self.replica))
-        words = np.stack(philox([blocks + np.array([uniform(self.stream) << 16]), sites, *when], self.seed), axis=1)
+        return np.stack(philox([blocks + np.array([uniform(self.stream) << 16]), sites, *when], self.seed), axis=1)
+
+    def _drawn(self, places: list[tuple[Value, Value]], count: int) -> list[Value]:
+        words = self._words(places)
         first, second = _uniform(words.reshape(-1, 2)[: -(-count // 2)].T)
         radius = _sqrt(-2 * log_of_positive(first, terms=8))  # to 1e-13
         return list(np.stack([radius * side for side in _turn(second)], axis=1).ravel()[:count])

@@ -8,7 +8,7 @@ import numba
 from llvmlite import ir
 from numba.core.codegen import get_host_cpu_features
 
-from argand.compute.target import FUSE, I32, I64, Target, call
+from argand.compute.target import F32, FUSE, I32, I64, Target, call
 from argand.errors import InputError
 
 
@@ -83,5 +83,5 @@ class Simd(Target):
     def prefetch(self, b: ir.IRBuilder, pointer: ir.Value, rows: int) -> None:
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
         fetch = b.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        for offset in range(0, rows * self.width, 8):
+        for offset in range(0, rows * self.width, 16 if pointer.type.pointee == F32 else 8):
             b.call(fetch, [b.gep(pointer, [I64(offset)]), I32(0), I32(3), I32(1)])

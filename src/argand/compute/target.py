@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from llvmlite import ir
 
-F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+F64, F32, I64, I32 = ir.DoubleType(), ir.FloatType(), ir.IntType(64), ir.IntType(32)
 FUSE = ("contract", "nsz")  # fused multiply-adds, but no reordering: a sum is the same wherever it runs
 
 
@@ -71,4 +71,4 @@ class Target(ABC):
 
     @abstractmethod
     def prefetch(self, b: ir.IRBuilder, pointer: ir.Value, rows: int) -> None:
-        """A hint that so many rows of doubles will be needed. They need not exist."""
+        """A hint that so many rows will be needed. They need not exist."""

@@ -15,7 +15,7 @@ from argand.models import LinkModel, Model
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
 _STEPS = (1, 2, 2.5, 4, 5)
-_LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # a field's measurements cost as much as a few steps
+_LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
 _ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 300, 2.5, 1.5
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
@@ -51,9 +51,15 @@ def step(model: LinkModel, scheme: str, checked: bool = False) -> float:
     return _largest_step(_STEP_BIAS, scheme, stiffness, checked)
 
 
-def interval(step: float, longest: float = _LONGEST_INTERVAL) -> float:
+def interval(step: float, longest: float) -> float:
     """A round number of steps between measurements."""
     return float(f"{step * _round_down(max(1, longest / step), (1, 2, 5)):.15g}")
+
+
+def interval_for(model: Model, step: float) -> float:
+    """On a lattice."""
+    costly = model.noisy or not isinstance(model, LinkModel)
+    return interval(step, max(_LONGEST_INTERVAL, _FEWEST_STEPS * step * costly))
 
 
 def in_flat_space(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
@@ -66,9 +72,7 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
         raise InputError(f"the drift is too steep for a step of {pilot.SMALLEST_STEP:g}: rescale the variables")
     return {
         "step": size,
-        "measure_every": interval(
-            size, max(_LONGEST_INTERVAL, _FEWEST_STEPS * size) if lattice else 0.6 * found.memory
-        ),
+        "measure_every": interval_for(process.model, size) if lattice else interval(size, 0.6 * found.memory),
         "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
         "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.scatters else 0.0,

@@ -27,7 +27,7 @@ from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import LinkModel
-from argand.models.observables import CENSUS, DIAGNOSTICS, image
+from argand.models.observables import CENSUS, image
 
 _ROW_BUFFER = 2**22  # bytes
 _UNLIMITED = 2**32 - 1
@@ -53,14 +53,14 @@ class Ensemble:
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
         self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
-        row_bytes = max(process.row.itemsize, 8 * len(DIAGNOSTICS) + 16 * sum(self._entries))
+        row_bytes = max(process.row.itemsize, 8 * len(process.diagnostics) + 16 * sum(self._entries))
         self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
-    def _bytes(self, fields: int) -> int:
+    def _bytes(self, fields: float) -> int:
         """Of so many fields of one batch, and the tables."""
         layout, numbers = self.layout, math.prod(self.process.model.site_shape)
-        return layout.most_cells * layout.width * 16 * (fields * numbers + len(layout.shape) + 1)
+        return int(layout.most_cells * layout.width * 16 * (fields * numbers + len(layout.shape) + 1))
 
     @property
     def host_bytes(self) -> int:
@@ -69,7 +69,13 @@ class Ensemble:
 
     @property
     def bytes_needed(self) -> int:
-        fields = 2 + self.space.fields + SCHEMES[self.process.scheme].fields + 2 * self.process.nests_probes
+        fields = (
+            2
+            + self.space.fields
+            + self.process.model.fields
+            + SCHEMES[self.process.scheme].fields
+            + 2 * self.process.nests_probes
+        )
         return self.host_bytes + self._bytes(self.lattice.most_workspaces * fields) - self._bytes(0)
 
     def compile(self) -> None:
@@ -104,11 +110,11 @@ class Ensemble:
         seated = machine.fetch(self.lives.rows)[:, :rows, :, :: layout.blocks].transpose(2, 1, 0, 3)
         columns = seated.reshape(*seated.shape[:2], math.prod(seated.shape[2:]))[..., : layout.replicas]
         found = np.zeros(columns.shape[1:], self.process.row)
-        for k, name in enumerate(DIAGNOSTICS):
+        for k, name in enumerate(diagnostics := self.process.diagnostics):
             found[name] = columns[k]
         model = self.process.model
         totals = np.empty((sum(self._entries), *found.shape), complex)
-        totals.real, totals.imag = columns[len(DIAGNOSTICS) :: 2], columns[len(DIAGNOSTICS) + 1 :: 2]
+        totals.real, totals.imag = columns[len(diagnostics) :: 2], columns[len(diagnostics) + 1 :: 2]
         sums, *probed = np.split(np.moveaxis(totals, 0, -1), np.cumsum(self._entries[:-1], dtype=int), -1)
         if self.process.takes_census:
             found[CENSUS] = probed.pop().copy().view(float)
@@ -177,9 +183,18 @@ class Ensemble:
     def lives(self) -> Lives:
         process, machine = self.process, self.lattice.machine
         tallies = self.lattice.tally(Tally), tuple(self.lattice.tally(Tally, n) for n in self._entries)
-        rows = machine.lanes(Scope.BATCH, self.most_rows, len(DIAGNOSTICS) + 2 * sum(self._entries))
+        rows = machine.lanes(Scope.BATCH, self.most_rows, len(process.diagnostics) + 2 * sum(self._entries))
         sizes = process.measure_every, process.limit, process.runaway, float(process.counter_unit)
-        return Lives(self.replicas, *sizes, *tallies, rows, machine.counter(), machine.counter(), machine.counter())
+        return Lives(
+            self.replicas,
+            process.diagnostics,
+            *sizes,
+            *tallies,
+            rows,
+            machine.counter(),
+            machine.counter(),
+            machine.counter(),
+        )
 
     @property
     def _probe(self) -> Probe:
@@ -193,7 +208,7 @@ class Ensemble:
     @property
     def _measurement(self) -> Plan:
         space, lives = self.space, self.lives
-        sums = self.process.model.measure(self.lattice, space.at(space.field), lives.sums[0])
+        sums = space.measure(space.field, lives.sums[0])
         probe = self._probe.plan if self.process.probes else []
         return [space.measure_norm(lives.norm), *sums, *probe, *lives.record(self.lattice)]
 

@@ -11,17 +11,18 @@ from argand.compute.lanes import Value, blend, sqrt, where
 from argand.compute.matrix import Matrix, combination
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
-from argand.dynamics import gauge_cooling
+from argand.dynamics import chance, gauge_cooling
 from argand.dynamics.cooling import Cooling
 from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.space import Space, Stage
 from argand.dynamics.stabilisation import stabilise
 from argand.lattice.fields import Field
 from argand.lattice.tally import Tally
-from argand.models.gauge import Gauge
+from argand.models.gauge import Gauge, NoisyGauge
 from argand.models.protocol import Drift
 
 _WARMTH = 0.25
+_SHARPER = 1e-2  # a solver's tolerance, where the probe takes differences of what it finds
 
 
 class GroupSpace(Space):
@@ -38,12 +39,24 @@ class GroupSpace(Space):
     def at(self, field: Field) -> Gauge:
         return Gauge(self.lattice.grid, field, self.process.group)
 
+    def _for_model(self, field: Field, use: np.int64) -> Gauge:
+        process, measuring = self.process, use == chance.MEASUREMENT
+        if not process.model.noisy:
+            return self.at(field)
+        sharpness = (_SHARPER**process.probes * _SHARPER ** (2 * process.nests_probes)) if measuring else 1.0
+        repeats = np.int64(1 if measuring else process.source_repeats)
+        given = chance.ReplicasChance(self.replicas, self.seed, use, repeats, sharpness)
+        return NoisyGauge(self.lattice.grid, field, process.group, given)
+
     def add_drift(self, at: Field, drift: Drift) -> Plan:
-        u, process = self.at(at), self.process
+        process, u = self.process, self._for_model(at, chance.FIRST_STAGE if at is self.field else chance.SECOND_STAGE)
         if not process.stabilisation or u.group.unitary:
             return process.model.drift(self.lattice, u, drift)
-        stabilisation = self.lattice.launch(stabilise, u, drift, process.stabilisation, process.step)
+        stabilisation = self.lattice.launch(stabilise, self.at(at), drift, process.stabilisation, process.step)
         return [stabilisation, *process.model.drift(self.lattice, u, drift.after())]
+
+    def measure(self, at: Field, tally: Tally) -> Plan:
+        return self.process.model.measure(self.lattice, self._for_model(at, chance.MEASUREMENT), tally)
 
     def move(self, stage: Stage, destination: Field) -> Launch:
         noise = self.seed, self.noise_sizes

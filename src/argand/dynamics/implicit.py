@@ -14,7 +14,7 @@ from argand.compute.flow import each
 from argand.compute.lanes import Index, Value, blend, in_lanes, where
 from argand.compute.plan import Plan, While, launch
 from argand.dynamics.flat_space import FlatSpace
-from argand.dynamics.replicas import Fate, Replicas
+from argand.dynamics.replicas import Replicas
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.lattice.tally import Tally
@@ -104,9 +104,7 @@ def _review(_: Value, s: Solver) -> None:
     tolerance = where(changing & (left > _MOST_ITERATIONS - _PATIENCE), _SOLVED, _GOOD_ENOUGH)
     unsolved = (left > 0) & ~(error <= tolerance * kick)
     failed = unsolved & ~((left > 1) & changing)
-    replicas.fate.set(where(failed, Fate.STUCK, replicas.fate.value))
-    for clock in replicas.remaining, replicas.step:
-        clock.set(where(failed, 0.0, clock.value))
+    replicas.stick(failed)
     rate = Complex(s.rate[0], s.rate[1]) * s.sums.total(0) * (-1 / s.sums.real_total(1))
     _leave(s, rate, where(unsolved & ~failed, left - 1, 0.0))
 

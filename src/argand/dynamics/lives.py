@@ -13,7 +13,6 @@ from argand.compute.plan import Launch, Plan, While, launch
 from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
-from argand.models.observables import DIAGNOSTICS
 
 RAN_AWAY = -1  # in place of the age in a row; that of a retired replica is 0
 HUGE = 1e70  # the analysis takes fourth powers
@@ -22,6 +21,7 @@ HUGE = 1e70  # the analysis takes fourth powers
 @dataclass(frozen=True)
 class Lives:
     replicas: Replicas
+    diagnostics: tuple[str, ...]  # the age, the norm, and then counts that the replicas keep
     interval: float
     limit: float
     runaway: float  # the norm that ends the run, where no limit has retired the replica before
@@ -52,7 +52,7 @@ def _bear(_: Value, lives: Lives) -> None:
 
 def _record(_: Value, lives: Lives) -> None:
     replicas, norm, size = lives.replicas, lives.norm.real_total(), Variable(in_lanes(0.0))
-    *firsts, columns = accumulate((2 * sums.entries for sums in lives.sums), initial=len(DIAGNOSTICS))
+    *firsts, columns = accumulate((2 * sums.entries for sums in lives.sums), initial=len(lives.diagnostics))
     row = lives.rows.from_row(lives.row[0] * columns)
 
     def write(column: Index, value: Value) -> None:
@@ -73,7 +73,7 @@ def _record(_: Value, lives: Lives) -> None:
     replicas.age.set(where(sound, replicas.age.value + 1, 0.0))
     replicas.remaining.set(where(sound, lives.interval, 0.0))
     age = where(sound | retired, replicas.age.value, RAN_AWAY)
-    since_last = replicas.largest_drift, replicas.steps, replicas.sweeps
+    since_last = [getattr(replicas, name) for name in lives.diagnostics[2:]]
     for column, value in enumerate([age, norm, *(count.value for count in since_last)]):
         write(column, value)
     replicas.counter.set(ceil(replicas.counter.value / lives.counter_unit) * lives.counter_unit)

@@ -22,7 +22,7 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.space import Space, Stage
 from argand.lattice.tally import Tally
 
-_SIZE, _SIZE_IF_NESTED = 1e-5, 1e-3  # of ε, in steps
+_SIZE, _LARGER_SIZE = 1e-5, 1e-3  # of ε, in steps; the second where rounding or a solver's error needs it
 _SEEDS = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15
 
 
@@ -39,7 +39,9 @@ class Probe:
     @property
     def _size(self) -> float:
         process = self.space.process
-        return (_SIZE_IF_NESTED if process.nests_probes else _SIZE) * min(process.step, process.measure_every)
+        return (_LARGER_SIZE if process.nests_probes or process.model.noisy else _SIZE) * min(
+            process.step, process.measure_every
+        )
 
     @property
     def plan(self) -> Plan:
@@ -71,7 +73,7 @@ def _steps(space: Space, seed: int, tallies: Iterator[Tally]) -> Iterator[Plan]:
     """Each of the two, to the trial point, and the sums there."""
     for sign in 1, -1:
         mirror = space.with_noise(space.seed ^ seed, sign)
-        sums = space.process.model.measure(space.lattice, space.at(space.trial), next(tallies))
+        sums = space.measure(space.trial, next(tallies))
         yield [*mirror.ready(), *mirror.draw(order=1), mirror.move(Stage(), space.trial), *sums]
 
 

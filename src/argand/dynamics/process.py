@@ -14,7 +14,7 @@ from argand.dynamics.kernels import Given
 from argand.dynamics.kicks import PER_COUNTER
 from argand.lattice.layout import Layout
 from argand.models import FlatModel, LinkModel, Model
-from argand.models.observables import CENSUS, DIAGNOSTICS, ZEROS, image
+from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image
 
 STARTS = ("cold", "apart", "hot")
 _SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
@@ -151,13 +151,22 @@ class Process:
             if self.is_short and not target.threaded
             else target
         )
-        return Layout.best(self.model.shape, replicas, target, ranks if self.model.reach <= 1 else 1)
+        return Layout.best(self.model.shape, replicas, target, ranks if self.model.reach <= 1 else 1, self.model.grain)
+
+    @property
+    def source_repeats(self) -> int:
+        """A real process cannot cancel a noisy drift's variance. It keeps its order if that halves with the step."""
+        return 2**self.halvings if self.unitary and self.scheme != "euler" else 1
+
+    @property
+    def diagnostics(self) -> tuple[str, ...]:
+        return DIAGNOSTICS + OF_SOLVER * self.model.noisy
 
     @cached_property
     def row(self) -> np.dtype:
         """One measurement of one replica."""
         model = self.model
-        columns: list[tuple[str, Any]] = [(name, float) for name in DIAGNOSTICS]
+        columns: list[tuple[str, Any]] = [(name, float) for name in self.diagnostics]
         columns += [(name, complex) for name in model.observed]
         if self.probes:
             columns += [(image(name, 1), np.complex64) for name in model.of_formulas]

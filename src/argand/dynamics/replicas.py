@@ -8,9 +8,9 @@ from enum import IntEnum
 import numpy as np
 
 from argand.compute.arrays import Lanes, Scope
-from argand.compute.lanes import Value, uniform
+from argand.compute.lanes import Index, Value, uniform, where
 from argand.compute.machine import Machine
-from argand.compute.noise import Noise, Stream
+from argand.compute.noise import Noise
 
 
 class Fate(IntEnum):
@@ -19,7 +19,7 @@ class Fate(IntEnum):
     ABSENT = 0
     RUNNING = 1
     UNBORN = 2  # waits for its starting configuration
-    STUCK = 3  # its step shrank so far that it could not reach the next measurement
+    STUCK = 3  # it could not reach the next measurement: its step shrank too far, or a solver failed
     LOST = 4  # ran away, and is not replaced
 
 
@@ -34,6 +34,8 @@ class Replicas:
     steps: Lanes  # this and the rest: since the last measurement
     sweeps: Lanes
     largest_drift: Lanes
+    quark_drift: Lanes  # the largest, where there are quarks
+    iterations: Lanes  # of their longest solve
 
     @classmethod
     def on(cls, machine: Machine) -> Replicas:
@@ -43,5 +45,11 @@ class Replicas:
     def moving(self) -> Value:
         return self.step.value > 0
 
-    def noise(self, seed: np.int64, stream: Stream) -> Noise:
+    def stick(self, failed: Value) -> None:
+        """The step under way is not taken."""
+        self.fate.set(where(failed, Fate.STUCK, self.fate.value))
+        for clock in self.remaining, self.step:
+            clock.set(where(failed, 0.0, clock.value))
+
+    def noise(self, seed: np.int64, stream: Index) -> Noise:
         return Noise(uniform(seed), stream, self.number.value.to_integer(), self.counter.value.to_integer())

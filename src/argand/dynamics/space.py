@@ -98,6 +98,9 @@ class Space(ABC):
     @abstractmethod
     def add_drift(self, at: Field, drift: Drift) -> Plan: ...
 
+    def measure(self, at: Field, tally: Tally) -> Plan:
+        return self.process.model.measure(self.lattice, self.at(at), tally)
+
     def ready(self) -> Plan:
         """Before a run of steps."""
         return []

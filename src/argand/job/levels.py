@@ -41,7 +41,8 @@ def settings_of(settings: Settings, level: int, count: int) -> Settings:
         return settings
     step = process.measure_every / process.steps_per_row / 2**level
     noise: dict[str, Any] = {"seed": seed_for(settings, f"level {level}")}
-    noise = {"halvings": process.halvings + level} if process.coupled else noise
+    noise = {} if process.coupled else noise
+    noise |= {"halvings": process.halvings + level} if process.coupled or process.model.noisy else {}
     langevin = replace(settings.langevin, step=float(f"{step:.15g}"), **noise)
     return replace(settings, langevin=langevin, output=replace(settings.output, save_every=None))
 

@@ -67,7 +67,10 @@ class Settings:
     @classmethod
     def stored(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
         """Of a run that exists. What its run file does not name, it does not have."""
-        return cls.read(tables)._filled(probes=False, coupled=False)
+        model = dict(tables.get("model", {}))
+        if model.get("kind") == "yang-mills" and len(model.get("lattice", ())) == 4:
+            model.setdefault("topology", False)
+        return cls.read({**tables, "model": model})._filled(probes=False, coupled=False)
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
@@ -95,7 +98,7 @@ class Settings:
         if isinstance(model, LinkModel):
             step = given.step or defaults.step(model, given.scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
-            settings = settings._filled(step=step, measure_every=defaults.interval(step))
+            settings = settings._filled(step=step, measure_every=defaults.interval_for(model, step))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
@@ -125,7 +128,7 @@ class Settings:
             "langevin.kernel": given.kernel not in (None, 1),
             "langevin.scheme": given.scheme == "implicit",
             "langevin.coupled": given.coupled,
-            "langevin.halvings": given.halvings,
+            "langevin.halvings": given.halvings and not model.noisy,
             "langevin.spread": given.spread,
             "langevin.start": isinstance(given.start, tuple),
         }

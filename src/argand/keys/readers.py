@@ -33,7 +33,9 @@ def whole(least: int, most: int) -> Callable[[Any], int]:
     return read
 
 
-def real(least: float, *, strictly: bool = False, infinite: bool = False) -> Callable[[Any], float]:
+def real(
+    least: float, *, strictly: bool = False, infinite: bool = False, most: float = math.inf
+) -> Callable[[Any], float]:
     def read(value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, Real):
             raise ValueError("must be a real number such as 2.5 or 1e3" + ", not text" * isinstance(value, str))
@@ -42,6 +44,8 @@ def real(least: float, *, strictly: bool = False, infinite: bool = False) -> Cal
             raise ValueError(f"must be a finite number, under {_HUGE:g}")
         if number < least or (strictly and number == least):
             raise ValueError(f"must be {'more than' if strictly else 'at least'} {least:g}")
+        if number > most:
+            raise ValueError(f"must be at most {most:g}")
         return number
 
     return read

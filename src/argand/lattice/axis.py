@@ -19,10 +19,11 @@ class Axis:
     extent: int
     cuts: int
     ranks: int
+    grain: int = 1
 
     @cached_property
     def _origins(self) -> np.ndarray:
-        return _shares(self.extent, self.cuts)
+        return _shares(self.extent // self.grain, self.cuts) * self.grain
 
     @property
     def length(self) -> int:

@@ -4,6 +4,7 @@ First come the inner cells, then the outer ones, which have a neighbour on anoth
 those neighbours' cells all around, corners included. Nothing here is as large as the whole lattice.
 """
 
+from collections import defaultdict
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Read(NamedTuple):
     up: int | None = None
     down: int | None = None
     shift: tuple[int, ...] = (0, 0, 0, 0)
+    parity: int | None = None  # of the only sites that are read
 
 
 def _tiling(shape: np.ndarray) -> np.ndarray:
@@ -41,7 +43,7 @@ def _everywhere(masks: list[np.ndarray]) -> np.ndarray:
 class Cells:
     def __init__(self, layout: Layout, rank: int = 0) -> None:
         self.layout, self.rank = layout, rank
-        self.axes = [Axis(*sizes) for sizes in zip(layout.shape, layout.cuts, layout.ranks, strict=True)]
+        self.axes = [Axis(*sizes, layout.grain) for sizes in zip(layout.shape, layout.cuts, layout.ranks, strict=True)]
 
     def _along(self, rank: int) -> list[tuple[Axis, int]]:
         return list(zip(self.axes, map(int, np.unravel_index(rank, self.layout.ranks)), strict=True))
@@ -107,6 +109,19 @@ class Cells:
     def tile_starts(self) -> np.ndarray:
         sizes = [np.diff(np.arange(tiles + 1) * len(cells) // max(tiles, 1)) for cells, tiles in self._parts]
         return np.cumsum(np.concatenate([[0], *sizes]))
+
+    @property
+    def positions(self) -> list[np.ndarray]:
+        """[axis][cell]"""
+        return [
+            along[k]
+            for along, k in zip(self._positions, np.unravel_index(self._order, self._cell_at.shape), strict=True)
+        ]
+
+    @cached_property
+    def parities(self) -> np.ndarray:
+        """Of each cell's sites, in a layout of an even grain."""
+        return np.sum(self.positions, axis=0) % 2
 
     @cached_property
     def first_slice(self) -> np.ndarray:
@@ -176,12 +191,17 @@ class Cells:
     def message(self, owner: int, reader: int, reads: tuple[Read, ...], components: int) -> np.ndarray:
         """What one rank reads of another's field, as cell · components + component here, in the same order on both."""
         wanted = []
-        for component, up, down, shift in reads:
+        by_place = defaultdict(list)
+        for one in reads:
+            by_place[one._replace(component=0)].append(one.component)
+        for (_, up, down, shift, parity), read in by_place.items():
             displacement = [(mu == up) - (mu == down) + shift[mu] for mu in range(len(self.axes))]
             triples = zip(self._along(owner), self._along(reader), displacement, strict=True)
             box = [
                 np.intersect1d(axis.owned(there), axis.reached(here, by)) for (axis, there), (_, here), by in triples
             ]
-            wanted.append(np.ravel_multi_index(np.ix_(*box), self.layout.block_shape).ravel() * components + component)
+            cells = np.ravel_multi_index(np.ix_(*box), self.layout.block_shape)
+            cells = cells if parity is None else cells[sum(np.ix_(*box)) % 2 == parity]
+            wanted.append(np.add.outer(cells * components, read).ravel())
         cell, component_of = np.divmod(np.unique(np.concatenate(wanted)), components)
         return self._cells_of(np.unravel_index(cell, self.layout.block_shape)) * components + component_of

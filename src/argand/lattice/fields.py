@@ -47,8 +47,8 @@ class Field:
         for row, part in enumerate(value.parts()):
             destination[row] = part
 
-    def prefetch(self, x: Site, component: Index) -> None:
-        self._entry(x, component).prefetch(self.rows)
+    def prefetch(self, x: Site, component: Index, count: int = 1) -> None:
+        self._entry(x, component).prefetch(count * self.rows)
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,12 @@ from argand.lattice.fields import Field
 class _Post:
     """The entries that go to all neighbours, or come from them, in one buffer."""
 
-    def __init__(self, machine: Machine, messages: dict[int, np.ndarray], rows: int, open_: Callable[..., Any]) -> None:
+    def __init__(
+        self, machine: Machine, messages: dict[int, np.ndarray], like: Field, open_: Callable[..., Any]
+    ) -> None:
         listed = np.concatenate(list(messages.values()))
         self.count, self.entries = len(listed), Table.of(listed, np.uint32)
-        self.buffer = machine.lanes(Scope.BATCH, self.count, rows)
+        self.buffer = machine.lanes(Scope.BATCH, self.count, like.rows, dtype=like.array.data.dtype)
         ends = np.cumsum([len(message) for message in messages.values()])
         self.requests = [
             open_(part, rank, tag=batch)
@@ -43,8 +45,8 @@ class Halo:
     ) -> None:
         self._machine, me, others = machine, cells.rank, cells.neighbours()
         message = partial(cells.message, reads=reads, components=like.components)
-        self._out = _Post(machine, {rank: message(me, rank) for rank in others}, like.rows, peers.Send_init)
-        self._in = _Post(machine, {rank: message(rank, me) for rank in others}, like.rows, peers.Recv_init)
+        self._out = _Post(machine, {rank: message(me, rank) for rank in others}, like, peers.Send_init)
+        self._in = _Post(machine, {rank: message(rank, me) for rank in others}, like, peers.Recv_init)
 
     def around(self, field: Field, meanwhile: Plan) -> Plan:
         """The messages travel during `meanwhile`, which must neither read the ghosts nor write the field."""

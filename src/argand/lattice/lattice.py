@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from argand.lattice.tally import Tally, fold
 
 P = ParamSpec("P")
 T = TypeVar("T", bound=Tally)
+K = TypeVar("K")
 _FOLD = 32  # parts that one thread joins
 
 
@@ -47,6 +48,7 @@ class Lattice:
         self._peers: ranks.Communicator = peers if math.prod(layout.ranks) > 1 else None
         self.cells = Cells(layout, self._peers.rank if self._peers else 0)
         self._halos: dict[tuple[object, ...], Halo] = {}
+        self._kept: dict[str, Any] = {}
 
     @property
     def _in_step(self) -> bool:
@@ -67,8 +69,17 @@ class Lattice:
     def grid(self) -> Grid:
         return Grid.of(self.cells)
 
-    def field(self, scope: Scope, components: int, entry: tuple[int, ...] = (), cells: int | None = None) -> Field:
-        return Field(self.machine.lanes(scope, cells or self.cells.count, components, *entry, 2), components, entry)
+    def field(
+        self, scope: Scope, components: int, entry: tuple[int, ...] = (), cells: int | None = None, dtype: type = float
+    ) -> Field:
+        array = self.machine.lanes(scope, cells or self.cells.count, components, *entry, 2, dtype=dtype)
+        return Field(array, components, entry)
+
+    def kept(self, name: str, make: Callable[[], K]) -> K:
+        """Workspace that all plans share."""
+        if name not in self._kept:
+            self._kept[name] = make()
+        return self._kept[name]
 
     def tally(self, kind: type[T], entries: int = 1, shares: int = 1) -> T:
         parts = self.machine.lanes(Scope.TEAM, self.cells.tiles * shares, entries, 2)
@@ -83,7 +94,7 @@ class Lattice:
         """For a kernel that reads the field at other sites. The inner tiles go while the halo travels."""
         if not self._peers or not reads:
             return [kernel]
-        if (key := (field.components, field.entry, *reads)) not in self._halos:
+        if (key := (field.components, field.entry, field.array.data.dtype, *reads)) not in self._halos:
             self._halos[key] = Halo(self.machine, self.cells, self._peers, field, tuple(reads))
         split = len(kernel.items) // self.cells.tiles * self.cells.inner_tiles
         inner, outer = kernel.items[:split], kernel.items[split:]

@@ -27,15 +27,16 @@ class Layout:
     ranks: tuple[int, ...]  # boxes along each direction
     replicas: int
     target: Target
+    grain: int = 1  # blocks begin at multiples of it
 
     @classmethod
-    def best(cls, shape: tuple[int, ...], replicas: int, target: Target, most_ranks: int = 1) -> Layout:
+    def best(cls, shape: tuple[int, ...], replicas: int, target: Target, most_ranks: int = 1, grain: int = 1) -> Layout:
         """The quickest on as many ranks as fit. It does not depend on the threads, so neither does any rounding."""
         powers = product([2**k for k in range(target.width.bit_length())], repeat=len(shape) - 1)
         cuts = [(*cut, 1) for cut in powers if math.prod(cut) <= target.width]
         for count in range(most_ranks, 0, -1):
             layouts = (
-                cls(shape, cut, (*ranks, 1), replicas, target)
+                cls(shape, cut, (*ranks, 1), replicas, target, grain)
                 for ranks in _factors(count, len(shape) - 1)
                 for cut in cuts
             )
@@ -68,7 +69,9 @@ class Layout:
 
     @property
     def block_shape(self) -> tuple[int, ...]:
-        return tuple(-(-extent // cut) for extent, cut in zip(self.shape, self.cuts, strict=True))
+        return tuple(
+            -(-extent // (cut * self.grain)) * self.grain for extent, cut in zip(self.shape, self.cuts, strict=True)
+        )
 
     @property
     def largest_box(self) -> tuple[int, ...]:

@@ -9,11 +9,12 @@ from argand.models.formula import Formula
 from argand.models.gauge import LinkModel
 from argand.models.heavy_dense import HeavyDense
 from argand.models.protocol import Model
+from argand.models.staggered import Staggered
 from argand.models.vector import Vector
 from argand.models.yang_mills import YangMills
 
 __all__ = ["KINDS", "FlatModel", "LinkModel", "Model"]
 
 KINDS: dict[str, type[Model]] = {
-    model.kind: model for model in (Formula, Field, BoseGas, Vector, YangMills, HeavyDense, Chain, Custom)
+    model.kind: model for model in (Formula, Field, BoseGas, Vector, YangMills, HeavyDense, Staggered, Chain, Custom)
 }

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from argand.compute.group import Group
+from argand.compute.lanes import Value
 from argand.compute.matrix import Matrix
+from argand.compute.noise import Noise
 from argand.keys.readers import whole
 from argand.keys.tables import key
 from argand.lattice.tally import Tally
@@ -25,6 +27,38 @@ class Gauge(State):
 
     def inverse(self, matrix: Matrix) -> Matrix:
         return self.group.inverse(matrix)
+
+
+class Chance(Protocol):
+    """The replicas, as a model sees them that solves for random sources."""
+
+    @property
+    def repeats(self) -> np.int64:
+        """How many times its own number of sources it must take."""
+
+    @property
+    def sharpness(self) -> float:
+        """A factor on its tolerance."""
+
+    @property
+    def active(self) -> Value:
+        """Whose result will be used."""
+
+    def noise(self) -> Noise: ...
+
+    def note(self, name: str, value: Value) -> None:
+        """The history gets the largest of each of `OF_SOLVER`."""
+
+    def give_up(self, failed: Value) -> None: ...
+
+
+@dataclass(frozen=True)
+class NoisyGauge(Gauge):
+    chance: Chance
+
+    @property
+    def plain(self) -> Gauge:
+        return Gauge(self.grid, self.field, self.group)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +95,7 @@ class LinkModel(Model):
         return {symbol.detail[0]: tally.entry(k) for k, symbol in enumerate(self.sums)}
 
     def volume(self, observable: str) -> int:
-        return math.prod(self.shape if observable == "plaquette" else self.shape[:-1])
+        return math.prod(self.shape[:-1] if observable.startswith("polyakov") else self.shape)
 
     def _near_one(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         n = self.colours

@@ -72,11 +72,21 @@ class HeavyDense(YangMills):
     """Yang–Mills times Π_x [det(1 + C P) det(1 + C′ P⁻¹)]^(2 flavours), C = (2κ e^μ)^Nt, C′ = (2κ e^−μ)^Nt."""
 
     kind: ClassVar[str] = "heavy-dense"
-    measured: ClassVar[tuple[str, ...]] = (*YangMills.measured, "density")
 
     kappa: float = key(not_negative)
     mu: complex = key(complex_number)
     flavours: int = key(whole(1, 1000), 1)
+
+    @property
+    def measured(self) -> tuple[str, ...]:  # type: ignore[override]
+        return *super().measured, "density"
+
+    @property
+    def _of_lines(self) -> list[str]:
+        return [*super()._of_lines, "density", *(sight.detail[0] for factor in self.zeros for sight in factor)]
+
+    def volume(self, observable: str) -> int:
+        return super().volume("polyakov" if observable == "density" else observable)
 
     @property
     def _on_lines(self) -> StaticQuarks:

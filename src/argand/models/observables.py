@@ -15,6 +15,7 @@ from argand.keys.tables import Named
 from argand.models.python import Described, Function, fingerprinted, name_of
 
 DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row of the history has these, then observables
+OF_SOLVER = ("quark_drift", "iterations")  # with these between, if there are quarks
 ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors that can vanish
 CENSUS = "drift counts"  # and this on a lattice, unless the run is older than the column
 MOST, _LONGEST_NAME = 2000, 80

@@ -77,6 +77,8 @@ class Model(Keys, ABC):
     kind: ClassVar[str]
     size_key: ClassVar[str]  # the key that decides how much memory it takes
     measured: ClassVar[tuple[str, ...]] = ()  # the observables that it has in any case
+    noisy: ClassVar[bool] = False  # whether it solves for random sources
+    grain: ClassVar[int] = 1  # 2 if it tells even sites from odd ones
     hosted: ClassVar[bool] = False  # whether its plans call Python
 
     observables: Named = key(own.read, Named())
@@ -85,7 +87,7 @@ class Model(Keys, ABC):
         super().__post_init__()
         self.check()
         object.__setattr__(self, "observables", own.shaped(self.observables, self._example))
-        own.check_names(self.observed)
+        own.check_names([*own.OF_SOLVER * self.noisy, *self.observed])
 
     def check(self) -> None:
         """Refuses keys that do not go together."""
@@ -111,6 +113,11 @@ class Model(Keys, ABC):
     def reach(self) -> int:
         """How many sites away along a direction of space its kernels read."""
         return 1
+
+    @property
+    def fields(self) -> float:
+        """How many times its variables its own workspace takes."""
+        return 0
 
     def miniature(self) -> Model:
         """The same physics in a volume that is quick to try."""
@@ -157,10 +164,13 @@ class Model(Keys, ABC):
     def constants(self) -> dict[Node, Any]:
         return {}
 
+    @property
+    def built_in(self) -> dict[str, Node]:
+        return {name: parameter(name) for name in self.measured}
+
     @cached_property
     def formulas(self) -> dict[str, Node]:
-        names = {name: parameter(name) for name in self.measured}
-        return own.joined(names, own.parsed(self.observables, Vocabulary(names)))
+        return own.joined(self.built_in, own.parsed(self.observables, Vocabulary(self.built_in)))
 
     @property
     def functions(self) -> dict[str, Function]:

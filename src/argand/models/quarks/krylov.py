@@ -1,0 +1,218 @@
+"""BiCGStab for A x = r on the even sites, with A = m² − D_eo D_oe. Each source and each replica goes its own way.
+
+Vectors and links are stored in single precision, which halves the traffic; the arithmetic is in double.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from argand.compute.arrays import Lanes, Scope, Table
+from argand.compute.complex import Complex, dot
+from argand.compute.flow import each, loop
+from argand.compute.lanes import Index, Truth, Value, blend, in_lanes, maximum, sqrt, where
+from argand.compute.plan import Launch, Plan, While, launch
+from argand.lattice.cells import Read
+from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
+from argand.lattice.fields import Field
+from argand.lattice.grid import Site
+from argand.lattice.lattice import Lattice
+from argand.lattice.tally import Tally
+from argand.models.quarks.operator import Packed, hopped
+
+_LEAST_COSINE = 0.7  # of the angle that ω allows for: Sleijpen and van der Vorst's guard against stalling
+_LOST = 1e30  # a squared residual over its goal, beyond which rounding has the upper hand
+
+
+class Number(IntEnum):
+    """What each source keeps."""
+
+    RHO, ALPHA, OMEGA, BETA, GOAL = range(5)  # the goal of |r|², or 0 once the source rests
+
+
+@dataclass(frozen=True)
+class Krylov:
+    board: Checkerboard
+    hops: Packed
+    mass: float
+    most_iterations: float
+    r: Field  # the odd sites of these two hold D_oe of the even ones
+    p: Field
+    shadow: Field  # these by slot
+    v: Field
+    t: Field
+    x: Field
+    first: Tally  # an entry for each source
+    second: Tally  # and four
+    numbers: Lanes
+    iterations: Lanes
+    underway: Table
+
+    @classmethod
+    def on(cls, lattice: Lattice, board: Checkerboard, n: int, sources: int, most_iterations: int) -> Krylov:
+        cells, machine = lattice.cells, lattice.machine
+        even = int(np.count_nonzero(cells.parities[: cells.owned] == EVEN))
+        vectors = [lattice.field(Scope.TEAM, sources * n, (), size, np.float32) for size in [None] * 2 + [even] * 4]
+        hops = Packed(lattice.field(Scope.TEAM, 2 * board.grid.dimensions * n * n, (), cells.owned, np.float32), n)
+        r, p, shadow, v, t, x = vectors
+        first, second = lattice.tally(Tally, sources), lattice.tally(Tally, 4 * sources)
+        controls = machine.lanes(Scope.TEAM, sources, len(Number), 2), machine.lanes(Scope.TEAM), machine.counter()
+        return cls(board, hops, 1.0, float(most_iterations), r, p, shadow, v, t, x, first, second, *controls)
+
+    @property
+    def sources(self) -> int:
+        return self.first.entries
+
+    def colours(self, source: Index) -> list[Any]:
+        return [source * self.hops.colours + i for i in range(self.hops.colours)]
+
+    def __getitem__(self, at: tuple[Index, Number]) -> Complex:
+        row = 2 * (at[0] * len(Number) + int(at[1]))
+        return Complex(self.numbers[row], self.numbers[row + 1])
+
+    def __setitem__(self, at: tuple[Index, Number], value: Complex) -> None:
+        row = 2 * (at[0] * len(Number) + int(at[1]))
+        self.numbers[row], self.numbers[row + 1] = value.parts()
+
+    def going(self, source: Index) -> Value:
+        return in_lanes(self[source, Number.GOAL].re) > 0
+
+    def begin_at(self, x: Site, slot: Site, component: int, residual: Complex) -> None:
+        self.r[x, component] = self.p[x, component] = self.shadow[slot, component] = residual
+        self.x[slot, component] = Complex(0.0)
+
+    def begin(self, source: Index, size: Value, goal: Value) -> None:
+        """Of |r|², which is `size` now."""
+        self[source, Number.RHO], self[source, Number.GOAL] = Complex(size), Complex(goal)
+
+    def any_going(self) -> Value:
+        going = self.going(0)
+        for source in range(1, self.sources):
+            going |= self.going(source)
+        return going
+
+    def to_odd(self, lattice: Lattice, field: Field) -> Plan:
+        return across(lattice, field, EVEN, lattice.launch(_to_odd, self.board, self.hops, field))
+
+    def plan(self, lattice: Lattice) -> Plan:
+        iteration = [
+            *self.to_odd(lattice, self.p),
+            *across(lattice, self.p, ODD, lattice.launch(_times_p, self)),
+            *lattice.reduce(self.first),
+            launch(_alpha, 1, self),
+            lattice.launch(_half_way, self),
+            *self.to_odd(lattice, self.r),
+            *across(lattice, self.r, ODD, lattice.launch(_times_r, self)),
+            *lattice.reduce(self.second),
+            launch(_omega, 1, self),
+            lattice.launch(_whole_way, self),
+            launch(_look, 1, self),
+        ]
+        return [launch(_look, 1, self), While(self.underway, iteration)]
+
+
+def across(lattice: Lattice, field: Field, parity: int, kernel: Launch) -> Plan:
+    """For a kernel that reads the field's neighbours of this parity."""
+    places = [(k, mu) for k in range(field.components) for mu in range(lattice.grid.dimensions)]
+    reads = [read for k, mu in places for read in (Read(k, up=mu, parity=parity), Read(k, down=mu, parity=parity))]
+    return lattice.with_halo(field, reads, kernel)
+
+
+@contextmanager
+def collecting(tally: Tally, tile: Value) -> Iterator[list[Any]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(tally.collecting(tile, entry)) for entry in range(tally.entries)]
+
+
+def inner(left: Sequence[Complex], right: Sequence[Complex]) -> Complex:
+    return dot([z.conjugate() for z in left], right)
+
+
+def length2(vector: Sequence[Complex]) -> Value:
+    return in_lanes(inner(vector, vector).re)
+
+
+def _to_odd(tile: Value, board: Checkerboard, hops: Packed, field: Field) -> None:
+    for x, slot in board.sites(tile, ODD):
+        for k, z in enumerate(hopped(hops, x, slot, field)):
+            field[x, k] = z
+
+
+def _times(s: Krylov, x: Site, slot: Site, field: Field, into: Field) -> Iterator[list[list[Complex]]]:
+    """For each source: the vector, A times it, and the shadow."""
+    twice = hopped(s.hops, x, slot, field)
+    for source in range(s.sources):
+        colours = s.colours(source)
+        for k in colours:
+            into[slot, k] = field[x, k] * (s.mass * s.mass) - twice[k]
+        yield [[vector[at, k] for k in colours] for vector, at in ((field, x), (into, slot), (s.shadow, slot))]
+
+
+def _times_p(tile: Value, s: Krylov) -> None:
+    with collecting(s.first, tile) as collect:
+        for x, slot in s.board.sites(tile, EVEN):
+            for source, (_, v, shadow) in enumerate(_times(s, x, slot, s.p, s.v)):
+                collect[source](x, inner(shadow, v))
+
+
+def _times_r(tile: Value, s: Krylov) -> None:
+    with collecting(s.second, tile) as collect:
+        for x, slot in s.board.sites(tile, EVEN):
+            for source, (r, t, shadow) in enumerate(_times(s, x, slot, s.r, s.t)):
+                terms = inner(t, r), inner(shadow, t), inner(shadow, r), Complex(length2(t), length2(r))
+                for k, term in enumerate(terms):
+                    collect[4 * source + k](x, term)
+
+
+def _if_finite(wanted: Truth, z: Complex) -> Complex:
+    return blend((in_lanes(z.abs2()) < math.inf) & wanted, z, Complex(0.0))
+
+
+def _alpha(_: Value, s: Krylov) -> None:
+    s.iterations.set(where(s.any_going(), s.iterations.value + 1, s.iterations.value))
+    for k in each(s.sources, 1):
+        s[k, Number.ALPHA] = _if_finite(s.going(k), s[k, Number.RHO] * s.first.total(k).reciprocal())
+
+
+def _half_way(tile: Value, s: Krylov) -> None:
+    for x, slot in s.board.sites(tile, EVEN):
+        for source in loop(0, s.sources):
+            alpha = s[source, Number.ALPHA]
+            for k in s.colours(source):
+                s.r[x, k] = dot([-alpha], [s.v[slot, k]], start=s.r[x, k])
+
+
+def _omega(_: Value, s: Krylov) -> None:
+    """A source whose recurrence breaks down rests, and begins again from its true residual."""
+    for k in each(s.sources, 1):
+        along, shadow_t, shadow_r, lengths = (s.second.total(4 * k + j) for j in range(4))
+        tt, rr = map(in_lanes, lengths.parts())
+        omega = along * (maximum(_LEAST_COSINE * sqrt(tt * rr / along.abs2()), 1.0) / tt)
+        omega, goal = _if_finite(s.going(k), omega), in_lanes(s[k, Number.GOAL].re)
+        rho, left = shadow_r - omega * shadow_t, rr - 2 * (omega.conjugate() * along).re + tt * omega.abs2()
+        beta = _if_finite(s.going(k), rho * s[k, Number.ALPHA] * (s[k, Number.RHO] * omega).reciprocal())
+        going = (left > goal) & (left < _LOST * goal) & (beta.abs2() > 0) & (s.iterations.value < s.most_iterations)
+        s[k, Number.OMEGA], s[k, Number.BETA], s[k, Number.RHO] = omega, beta, rho
+        s[k, Number.GOAL] = Complex(where(going, goal, 0.0))
+
+
+def _whole_way(tile: Value, s: Krylov) -> None:
+    for x, slot in s.board.sites(tile, EVEN):
+        for source in loop(0, s.sources):
+            alpha, omega, beta = (s[source, number] for number in (Number.ALPHA, Number.OMEGA, Number.BETA))
+            for k in s.colours(source):
+                r, p = s.r[x, k], s.p[x, k]
+                s.x[slot, k] = dot([alpha, omega], [p, r], start=s.x[slot, k])
+                s.r[x, k] = r = dot([-omega], [s.t[slot, k]], start=r)
+                s.p[x, k] = dot([beta], [dot([-omega], [s.v[slot, k]], start=p)], start=r)
+
+
+def _look(_: Value, s: Krylov) -> None:
+    s.underway[0] = s.any_going().any().to_integer()

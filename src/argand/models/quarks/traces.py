@@ -1,0 +1,203 @@
+"""Traces tr(X M⁻¹) = Σ weight η† X ψ over sources η: the quarks' drift, and their observables.
+
+The sources are random fourth roots of 1, or for the exact trace all the unit vectors. They are solved for in groups.
+
+A noisy drift adds ε² times its covariance to the 2ε of the Langevin noise, which would lower the scheme to first order.
+Only the holomorphic covariance counts, and it vanishes under the weights 1 + i and 1 − i, whose squares cancel.
+"""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from argand.compute.arrays import Scope, Table
+from argand.compute.complex import Complex
+from argand.compute.flow import either, loop
+from argand.compute.lanes import Value, sqrt, uniform, where
+from argand.compute.plan import Launch, Plan, Step, While, launch
+from argand.lattice.cells import Read
+from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
+from argand.lattice.fields import Field
+from argand.lattice.lattice import Lattice
+from argand.lattice.tally import Largest, Tally
+from argand.models.gauge import Chance, Gauge
+from argand.models.protocol import Drift
+from argand.models.quarks import operator
+from argand.models.quarks.krylov import Krylov, inner
+from argand.models.quarks.operator import Dirac
+from argand.models.quarks.solver import Solver
+
+MOST_SPECIES = 8
+_BEST = 1e-14  # of the relative residuals that double precision can reach
+
+
+class Species(NamedTuple):
+    mass: float
+    mu: complex
+    flavours: float
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`count` is None for the exact trace."""
+
+    count: int | None
+    tolerance: float
+    most_iterations: int
+
+    @property
+    def together(self) -> int:
+        return 2 if self.count and self.count % 4 else 4
+
+
+@dataclass(frozen=True)
+class _Group:
+    solver: Solver
+    exact: bool
+    count: np.int64
+    done: Table
+    underway: Table
+
+
+class Traces:
+    def __init__(self, lattice: Lattice, u: Gauge, chance: Chance, sources: Sources) -> None:
+        self._lattice, self._u, self._chance, self._sources = lattice, u, chance, sources
+        self._krylov, self._eta, self._psi, self._signs = lattice.kept("quarks", self._workspace)
+
+    def _workspace(self) -> tuple[Krylov, Field, Field, Table]:
+        lattice, n, together = self._lattice, self._u.group.n, self._sources.together
+        board = Checkerboard.of(lattice.grid, lattice.cells)
+        negative = np.concatenate(operator.negative_links(lattice.cells.positions, lattice.layout.shape[-1]))
+        eta, psi = (lattice.field(Scope.TEAM, together * n) for _ in range(2))
+        krylov = Krylov.on(lattice, board, n, together, self._sources.most_iterations)
+        return krylov, eta, psi, Table.of(2 ** np.arange(len(negative)) @ negative, np.uint32)
+
+    def solver(self, species: Species) -> Solver:
+        dirac = Dirac(self._u, self._signs, species.mass, (cmath.exp(species.mu), cmath.exp(-species.mu)))
+        length2 = self._lattice.layout.volume * dirac.colours if self._sources.count else 1
+        allowed = max(self._sources.tolerance * self._chance.sharpness, _BEST) ** 2 * length2
+        krylov = replace(self._krylov, mass=species.mass)
+        return Solver(dirac, krylov, self._eta, self._psi, allowed, self._chance, self._lattice.machine.counter())
+
+    def _group(self, species: Species) -> tuple[_Group, float]:
+        """And the weight of each source."""
+        machine, noisy = self._lattice.machine, (self._sources.count or 0) * int(self._chance.repeats)
+        groups = np.int64((noisy or self._lattice.layout.volume * self._u.group.n) // self._sources.together)
+        group = _Group(self.solver(species), not noisy, groups, machine.counter(), machine.counter())
+        return group, species.flavours / 4 / (noisy or 1)
+
+    def _for_each(self, group: _Group, number: int, use: Launch) -> Plan:
+        lattice, solver, directions = self._lattice, group.solver, range(self._u.grid.dimensions)
+        pack = lattice.launch(operator.pack, solver.krylov.board, solver.dirac, solver.krylov.hops)
+        ahead = [Read(k, up=mu) for k in range(self._psi.components) for mu in directions]
+        body = [
+            lattice.launch(_draw, group, np.int64(number)),
+            *solver.plan(lattice),
+            *lattice.with_halo(self._eta, ahead, use.on(range(0))),
+            *lattice.with_halo(self._psi, ahead, use),
+            launch(_next, 1, group),
+        ]
+        return [
+            *lattice.with_halo(self._u.field, [Read(mu, down=mu) for mu in directions], pack),
+            launch(_first, 1, group),
+            While(group.underway, body),
+        ]
+
+    def gradient(self, species: Sequence[Species], into: Field) -> Plan:
+        """The G with δS = tr(G δU U⁻¹), for S = −Σ (flavours/4) ln det M."""
+        plan: list[Step] = []
+        for number, one in enumerate(species):
+            group, weight = self._group(one)
+            turn = 0j if group.exact or self._u.group.unitary else 1j
+            weights = -weight * (1 + turn), -weight * (1 - turn)
+            plan += self._for_each(
+                group, number, self._lattice.launch(_gradient, group, np.int64(number), weights, into)
+            )
+        return plan
+
+    def measure(self, species: Sequence[Species], tallies: Sequence[tuple[Tally, Tally]]) -> Plan:
+        """The condensate and the density of each."""
+        plan: list[Step] = []
+        for number, (one, pair) in enumerate(zip(species, tallies, strict=True)):
+            group, weight = self._group(one)
+            kernel = self._lattice.launch(_measure, group, weight / self._lattice.layout.volume, pair)
+            plan += self._for_each(group, number, kernel)
+        return plan
+
+
+def add(lattice: Lattice, u: Gauge, chance: Chance, gradient: Field, into: Drift) -> Plan:
+    """Makes the gradient the first term of the drift, and notes how large it is."""
+    largest = lattice.tally(Largest)
+    return [
+        lattice.launch(_add, u, gradient, into, largest),
+        *lattice.reduce(largest),
+        launch(_note, 1, chance, largest),
+    ]
+
+
+def _first(_: Value, group: _Group) -> None:
+    group.done[0], group.underway[0] = 0, 1
+
+
+def _next(_: Value, group: _Group) -> None:
+    group.done[0] = done = group.done[0] + 1
+    group.underway[0] = (done < uniform(group.count)).to_integer()
+
+
+def _draw(tile: Value, group: _Group, species: np.int64) -> None:
+    krylov, n = group.solver.krylov, group.solver.dirac.colours
+    for parity in EVEN, ODD:
+        for x, _ in krylov.board.sites(tile, parity):
+            words = (
+                []
+                if group.exact
+                else group.solver.chance.noise().words(x.number, group.done[0] * MOST_SPECIES + species)
+            )
+            for k in range(krylov.sources * n):
+                if group.exact:
+                    chosen = group.done[0] * krylov.sources + k // n
+                    source = Complex(where((x.number * n + k % n).equals(chosen), 1.0, 0.0))
+                else:
+                    bits = (words[k // n] >> 2 * (k % n) + part & 1 for part in (0, 1))
+                    source = Complex(*(where(bit > 0, 0.5**0.5, -(0.5**0.5)) for bit in bits))
+                group.solver.begin_at(x, k, source, parity == EVEN)
+
+
+def _gradient(tile: Value, group: _Group, species: np.int64, weights: tuple[complex, complex], into: Field) -> None:
+    s, u = group.solver, group.solver.dirac.u
+    for x in u.grid.sites(tile):
+        for mu in loop(0, u.grid.dimensions):
+            j = s.dirac.current(x, mu, s.eta, s.psi, [*map(Complex.of, weights)] * (s.krylov.sources // 2))
+            into[x, mu] = either(group.done[0] + species > 0, lambda: j + into[x, mu], lambda: j)  # noqa: B023
+
+
+def _measure(tile: Value, group: _Group, weight: float, tallies: tuple[Tally, Tally]) -> None:
+    s, grid = group.solver, group.solver.dirac.u.grid
+    before = [either(group.done[0] > 0, partial(tally.part, tile, 0), lambda: Complex(0.0)) for tally in tallies]
+    with tallies[0].collecting(tile) as condensate, tallies[1].collecting(tile) as density:
+        for x in grid.sites(tile):
+            condensate(x, inner(*([field[x, k] for k in range(field.components)] for field in (s.eta, s.psi))))
+            density(x, s.dirac.current(x, uniform(grid.time), s.eta, s.psi, [Complex(1.0)] * s.krylov.sources).trace())
+    for tally, earlier in zip(tallies, before, strict=True):
+        tally.leave(tile, 0, earlier + tally.part(tile, 0) * weight)
+
+
+def _add(tile: Value, u: Gauge, gradient: Field, into: Drift, largest: Largest) -> None:
+    """A real process takes the real part, since the mean is real."""
+    with into.adding(tile) as add_term, largest.collecting(tile) as collect:
+        for x in u.grid.sites(tile):
+            for mu in loop(0, u.grid.dimensions):
+                term = gradient[x, mu].traceless()
+                term = (term - term.dagger()) * 0.5 if u.group.unitary else term
+                add_term(x, mu, term)
+                collect(x, term.abs2())
+
+
+def _note(_: Value, chance: Chance, largest: Largest) -> None:
+    chance.note("quark_drift", sqrt(largest.real_total()))
