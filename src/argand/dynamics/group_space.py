@@ -39,7 +39,7 @@ class GroupSpace(Space):
     def at(self, field: Field) -> Gauge:
         return Gauge(self.lattice.grid, field, self.process.group)
 
-    def _for_model(self, field: Field, use: np.int64) -> Gauge:
+    def for_model(self, field: Field, use: np.int64) -> Gauge:
         process, measuring = self.process, use == chance.MEASUREMENT
         if not process.model.noisy:
             return self.at(field)
@@ -49,14 +49,14 @@ class GroupSpace(Space):
         return NoisyGauge(self.lattice.grid, field, process.group, given)
 
     def add_drift(self, at: Field, drift: Drift) -> Plan:
-        process, u = self.process, self._for_model(at, chance.FIRST_STAGE if at is self.field else chance.SECOND_STAGE)
+        process, u = self.process, self.for_model(at, chance.FIRST_STAGE if at is self.field else chance.SECOND_STAGE)
         if not process.stabilisation or u.group.unitary:
             return process.model.drift(self.lattice, u, drift)
         stabilisation = self.lattice.launch(stabilise, self.at(at), drift, process.stabilisation, process.step)
         return [stabilisation, *process.model.drift(self.lattice, u, drift.after())]
 
     def measure(self, at: Field, tally: Tally) -> Plan:
-        return self.process.model.measure(self.lattice, self._for_model(at, chance.MEASUREMENT), tally)
+        return self.process.model.measure(self.lattice, self.for_model(at, chance.MEASUREMENT), tally)
 
     def move(self, stage: Stage, destination: Field) -> Launch:
         noise = self.seed, self.noise_sizes

@@ -98,17 +98,19 @@ class Krylov:
             going |= self.going(source)
         return going
 
-    def to_odd(self, lattice: Lattice, field: Field) -> Plan:
-        return across(lattice, field, EVEN, lattice.launch(_to_odd, self.board, self.hops, field))
+    def hop(self, lattice: Lattice, field: Field, into: Field, parity: int) -> Plan:
+        """D times the field, on the sites of this parity."""
+        kernel = lattice.launch(_hop, self.board, self.hops, field, into, np.int64(parity))
+        return across(lattice, field, 1 - parity, kernel)
 
     def plan(self, lattice: Lattice) -> Plan:
         iteration = [
-            *self.to_odd(lattice, self.p),
+            *self.hop(lattice, self.p, self.p, ODD),
             *across(lattice, self.p, ODD, lattice.launch(_times_p, self)),
             *lattice.reduce(self.first),
             launch(_alpha, 1, self),
             lattice.launch(_half_way, self),
-            *self.to_odd(lattice, self.r),
+            *self.hop(lattice, self.r, self.r, ODD),
             *across(lattice, self.r, ODD, lattice.launch(_times_r, self)),
             *lattice.reduce(self.second),
             launch(_omega, 1, self),
@@ -139,10 +141,10 @@ def length2(vector: Sequence[Complex]) -> Value:
     return in_lanes(inner(vector, vector).re)
 
 
-def _to_odd(tile: Value, board: Checkerboard, hops: Packed, field: Field) -> None:
-    for x, slot in board.sites(tile, ODD):
+def _hop(tile: Value, board: Checkerboard, hops: Packed, field: Field, into: Field, parity: np.int64) -> None:
+    for x, slot in board.sites(tile, parity):
         for k, z in enumerate(hopped(hops, x, slot, field)):
-            field[x, k] = z
+            into[x, k] = z
 
 
 def _times(s: Krylov, x: Site, slot: Site, field: Field, into: Field) -> Iterator[list[list[Complex]]]:

@@ -20,7 +20,7 @@ from argand.compute.arrays import Scope, Table
 from argand.compute.complex import Complex
 from argand.compute.flow import either, loop
 from argand.compute.lanes import Value, sqrt, uniform, where
-from argand.compute.plan import Launch, Plan, Step, While, launch
+from argand.compute.plan import Launch, Plan, While, launch
 from argand.lattice.cells import Read
 from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
 from argand.lattice.fields import Field
@@ -57,12 +57,31 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class _Group:
+class Group:
+    """The sources of one species that are solved for together, and how many such groups are done."""
+
     solver: Solver
+    species: np.int64
     exact: bool
+    weight: float
     count: np.int64
     done: Table
     underway: Table
+
+    def beginning(self, lattice: Lattice) -> Plan:
+        dirac, krylov = self.solver.dirac, self.solver.krylov
+        behind = [Read(mu, down=mu) for mu in range(dirac.u.grid.dimensions)]
+        pack = lattice.launch(operator.pack, krylov.board, dirac, krylov.hops)
+        return [*lattice.with_halo(dirac.u.field, behind, pack), launch(_first, 1, self)]
+
+    def solving(self, lattice: Lattice) -> Plan:
+        return [lattice.launch(_draw, self), *self.solver.plan(lattice)]
+
+    def for_each(self, lattice: Lattice, use: Launch) -> Plan:
+        eta, psi = self.solver.eta, self.solver.psi
+        ahead = [Read(k, up=mu) for k in range(psi.components) for mu in range(lattice.grid.dimensions)]
+        used = [*lattice.with_halo(eta, ahead, use.on(range(0))), *lattice.with_halo(psi, ahead, use)]
+        return [*self.beginning(lattice), While(self.underway, [*self.solving(lattice), *used, launch(_next, 1, self)])]
 
 
 class Traces:
@@ -78,57 +97,27 @@ class Traces:
         krylov = Krylov.on(lattice, board, n, together, self._sources.most_iterations)
         return krylov, eta, psi, Table.of(2 ** np.arange(len(negative)) @ negative, np.uint32)
 
-    def solver(self, species: Species) -> Solver:
+    def group(self, species: Species, number: int) -> Group:
+        lattice, sources, counter = self._lattice, self._sources, self._lattice.machine.counter
         dirac = Dirac(self._u, self._signs, species.mass, (cmath.exp(species.mu), cmath.exp(-species.mu)))
-        length2 = self._lattice.layout.volume * dirac.colours if self._sources.count else 1
-        allowed = max(self._sources.tolerance * self._chance.sharpness, _BEST) ** 2 * length2
+        noisy, size = (sources.count or 0) * int(self._chance.repeats), lattice.layout.volume * dirac.colours
+        allowed = max(sources.tolerance * self._chance.sharpness, _BEST) ** 2 * (size if noisy else 1)
         krylov = replace(self._krylov, mass=species.mass)
-        return Solver(dirac, krylov, self._eta, self._psi, allowed, self._chance, self._lattice.machine.counter())
-
-    def _group(self, species: Species) -> tuple[_Group, float]:
-        """And the weight of each source."""
-        machine, noisy = self._lattice.machine, (self._sources.count or 0) * int(self._chance.repeats)
-        groups = np.int64((noisy or self._lattice.layout.volume * self._u.group.n) // self._sources.together)
-        group = _Group(self.solver(species), not noisy, groups, machine.counter(), machine.counter())
-        return group, species.flavours / 4 / (noisy or 1)
-
-    def _for_each(self, group: _Group, number: int, use: Launch) -> Plan:
-        lattice, solver, directions = self._lattice, group.solver, range(self._u.grid.dimensions)
-        pack = lattice.launch(operator.pack, solver.krylov.board, solver.dirac, solver.krylov.hops)
-        ahead = [Read(k, up=mu) for k in range(self._psi.components) for mu in directions]
-        body = [
-            lattice.launch(_draw, group, np.int64(number)),
-            *solver.plan(lattice),
-            *lattice.with_halo(self._eta, ahead, use.on(range(0))),
-            *lattice.with_halo(self._psi, ahead, use),
-            launch(_next, 1, group),
-        ]
-        return [
-            *lattice.with_halo(self._u.field, [Read(mu, down=mu) for mu in directions], pack),
-            launch(_first, 1, group),
-            While(group.underway, body),
-        ]
+        solver = Solver(dirac, krylov, self._eta, self._psi, allowed, self._chance, counter())
+        weight, count = species.flavours / 4 / (noisy or 1), np.int64((noisy or size) // sources.together)
+        return Group(solver, np.int64(number), not noisy, weight, count, counter(), counter())
 
     def gradient(self, species: Sequence[Species], into: Field) -> Plan:
         """The G with δS = tr(G δU U⁻¹), for S = −Σ (flavours/4) ln det M."""
-        plan: list[Step] = []
-        for number, one in enumerate(species):
-            group, weight = self._group(one)
-            turn = 0j if group.exact or self._u.group.unitary else 1j
-            weights = -weight * (1 + turn), -weight * (1 - turn)
-            plan += self._for_each(
-                group, number, self._lattice.launch(_gradient, group, np.int64(number), weights, into)
-            )
-        return plan
+        lattice, groups = self._lattice, map(self.group, species, range(MOST_SPECIES))
+        return [step for group in groups for step in group.for_each(lattice, lattice.launch(_gradient, group, into))]
 
     def measure(self, species: Sequence[Species], tallies: Sequence[tuple[Tally, Tally]]) -> Plan:
         """The condensate and the density of each."""
-        plan: list[Step] = []
-        for number, (one, pair) in enumerate(zip(species, tallies, strict=True)):
-            group, weight = self._group(one)
-            kernel = self._lattice.launch(_measure, group, weight / self._lattice.layout.volume, pair)
-            plan += self._for_each(group, number, kernel)
-        return plan
+        lattice, pairs = self._lattice, zip(map(self.group, species, range(MOST_SPECIES)), tallies, strict=True)
+        return [
+            step for group, pair in pairs for step in group.for_each(lattice, lattice.launch(_measure, group, pair))
+        ]
 
 
 def add(lattice: Lattice, u: Gauge, chance: Chance, gradient: Field, into: Drift) -> Plan:
@@ -141,23 +130,23 @@ def add(lattice: Lattice, u: Gauge, chance: Chance, gradient: Field, into: Drift
     ]
 
 
-def _first(_: Value, group: _Group) -> None:
+def _first(_: Value, group: Group) -> None:
     group.done[0], group.underway[0] = 0, 1
 
 
-def _next(_: Value, group: _Group) -> None:
+def _next(_: Value, group: Group) -> None:
     group.done[0] = done = group.done[0] + 1
     group.underway[0] = (done < uniform(group.count)).to_integer()
 
 
-def _draw(tile: Value, group: _Group, species: np.int64) -> None:
+def _draw(tile: Value, group: Group) -> None:
     krylov, n = group.solver.krylov, group.solver.dirac.colours
     for parity in EVEN, ODD:
         for x, _ in krylov.board.sites(tile, parity):
             words = (
                 []
                 if group.exact
-                else group.solver.chance.noise().words(x.number, group.done[0] * MOST_SPECIES + species)
+                else group.solver.chance.noise().words(x.number, group.done[0] * MOST_SPECIES + group.species)
             )
             for k in range(krylov.sources * n):
                 if group.exact:
@@ -169,15 +158,17 @@ def _draw(tile: Value, group: _Group, species: np.int64) -> None:
                 group.solver.begin_at(x, k, source, parity == EVEN)
 
 
-def _gradient(tile: Value, group: _Group, species: np.int64, weights: tuple[complex, complex], into: Field) -> None:
+def _gradient(tile: Value, group: Group, into: Field) -> None:
     s, u = group.solver, group.solver.dirac.u
+    turn = 0 if group.exact or u.group.unitary else 1j
+    weights = [Complex.of(-1 - turn * (-1) ** k) * group.weight for k in range(s.krylov.sources)]
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
-            j = s.dirac.current(x, mu, s.eta, s.psi, [*map(Complex.of, weights)] * (s.krylov.sources // 2))
-            into[x, mu] = either(group.done[0] + species > 0, lambda: j + into[x, mu], lambda: j)  # noqa: B023
+            j = s.dirac.current(x, mu, s.eta, s.psi, weights)
+            into[x, mu] = either(group.done[0] + group.species > 0, lambda: j + into[x, mu], lambda: j)  # noqa: B023
 
 
-def _measure(tile: Value, group: _Group, weight: float, tallies: tuple[Tally, Tally]) -> None:
+def _measure(tile: Value, group: Group, tallies: tuple[Tally, Tally]) -> None:
     s, grid = group.solver, group.solver.dirac.u.grid
     before = [either(group.done[0] > 0, partial(tally.part, tile, 0), lambda: Complex(0.0)) for tally in tallies]
     with tallies[0].collecting(tile) as condensate, tallies[1].collecting(tile) as density:
@@ -185,7 +176,7 @@ def _measure(tile: Value, group: _Group, weight: float, tallies: tuple[Tally, Ta
             condensate(x, inner(*([field[x, k] for k in range(field.components)] for field in (s.eta, s.psi))))
             density(x, s.dirac.current(x, uniform(grid.time), s.eta, s.psi, [Complex(1.0)] * s.krylov.sources).trace())
     for tally, earlier in zip(tallies, before, strict=True):
-        tally.leave(tile, 0, earlier + tally.part(tile, 0) * weight)
+        tally.leave(tile, 0, earlier + tally.part(tile, 0) * (group.weight / grid.volume))
 
 
 def _add(tile: Value, u: Gauge, gradient: Field, into: Drift, largest: Largest) -> None:
