@@ -29,7 +29,8 @@ def works(shape: tuple[int, ...], hardware: Hardware) -> Quarks:
     ).own
     lattice, space, volume = ensemble.lattice, ensemble.space, ensemble.layout.volume
     assert isinstance(space, GroupSpace)
-    assert isinstance(u := space.for_model(space.field, chance.FIRST_STAGE), NoisyGauge)
+    u = space.for_model(space.field, chance.FIRST_STAGE)
+    assert isinstance(u, NoisyGauge)
     ensemble.creep(_WARM_UP)
     traces = model.quarks(lattice, u)[1]
     group = traces.group(model.species[0], 0)

@@ -52,7 +52,7 @@ def _measured(world: World, stored: Stored, replica: int) -> tuple[Measurement, 
     if len(stored.lattice) == 1:
         model = Chain(links=stored.lattice[0], colours=n, beta=beta, kappa=0, mu=0)
     else:
-        model = YangMills(lattice=stored.lattice, colours=n, beta=beta)
+        model = YangMills(lattice=stored.lattice, colours=n, beta=beta, topology=False)
     ensemble = Spread(Process(model=model, replicas=1, seed=0, step=1.0, measure_every=1.0), Hardware(), world)
     links = ensemble.configurations()
     for sites, matrices in stored.slabs(replica):

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.analysis.verdict import Check
+from argand.job import eigenvalues
 from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
@@ -92,6 +93,9 @@ class Driver:
             elif (due := now - self._flushed > patience) or self._history.overflowing:
                 self._flush(whole=due)
         self._checkpoint()
+        if eigenvalues.wanted(model := self._settings.model) and schedule.finished(self._history):
+            state = self._ensemble.configurations(), self._ensemble.clocks()["age"], self._history.shape[0]
+            eigenvalues.save(self._directory, self._run_file, model, *state)
 
     def _next_save(self, done: int) -> float:
         """The first row after `done` that reaches another multiple of output.save_every."""

@@ -76,6 +76,8 @@ def _solution(model: Model) -> Solution:
             raise InputError(
                 f"yang-mills has a closed form in 2 dimensions, and model.lattice has {len(model.lattice)}"
             )
+        if model.gauge_action != "wilson":
+            raise InputError('yang-mills has a closed form only for model.gauge_action = "wilson"')
         return characters.yang_mills(model.colours, math.prod(model.lattice), model.beta)
     if type(model) is BoseGas:
         if model.lambda_:

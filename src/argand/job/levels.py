@@ -9,11 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from argand.analysis import estimates
 from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Quantity, Sample
 from argand.analysis.survey import Survey
-from argand.job import schedule
+from argand.job import eigenvalues, schedule
 from argand.job.settings import Settings
 from argand.storage import directory
 from argand.storage.history import StoredHistory
@@ -73,7 +75,12 @@ class Level:
 
     @property
     def finished(self) -> bool:
-        return not schedule.rows_missing(self.settings, self.survey)
+        lacking = eigenvalues.wanted(self.settings.model) and self.eigenvalues is None
+        return not (schedule.rows_missing(self.settings, self.survey) or lacking)
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray | None:
+        return eigenvalues.load(self.history.folder.parent, self.history.shape[0])
 
     @property
     def sample(self) -> Sample:

@@ -117,6 +117,13 @@ def _tail(result: Result) -> Figure:
     return tail(result.trial.tail)
 
 
+def _quarks(result: Result) -> Figure:
+    from argand.report.quarks import singular_drift
+
+    largest = result.trial.evidence[-1].largest
+    return singular_drift(result.trial.eigenvalues, largest["quark_drift"], largest["iterations"])
+
+
 def _boundary(result: Result) -> Figure:
     from argand.report.evidence import boundary
 
@@ -159,6 +166,7 @@ def plots(result: Result) -> dict[str, Callable[[Result], Figure]]:
         "arrays": (_arrays, measured and any(map(_array_of, result))),
         "histories": (_histories, measured),
         "tail": (_tail, _has_evidence(result) and len(result.trial.tail.drifts) > 1),
+        "quarks": (_quarks, _has_evidence(result) and model.noisy),
         "boundary": (_boundary, bool(_curves(result))),
         "step": (_step, len(result.trial.levels) > 1),
         "norm": (_norm, measured),
@@ -185,6 +193,8 @@ def _methods(result: Result) -> set[str]:
         "gauge cooling": process.cooled and isinstance(process.model, LinkModel),
         "cooling": process.cooled,
         "stabilisation": process.stabilisation and not process.unitary,
+        "quarks": process.model.noisy,
+        "stout": getattr(process.model, "stout_steps", 0),
         "kernel": process.kernel != 1,
         "errors": any(estimate.error for estimate in result.observables.values()),
         "tail": "drift tail" in checks,

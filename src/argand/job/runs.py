@@ -13,7 +13,7 @@ import numpy as np
 
 from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
-from argand.job import configurations, criteria, levels, runfile, strengths
+from argand.job import configurations, criteria, eigenvalues, levels, runfile, strengths
 from argand.job.criteria import Criterion
 from argand.job.driver import Driver
 from argand.job.levels import Level
@@ -144,6 +144,7 @@ class Job:
         folder = levels.folder_of(path, level)
         began, history, schedule = time.monotonic(), levels.history_of(folder, settings), Schedule(settings)
         at_its_end = checkpoint.reached(folder) in (None, history.shape[0]) and schedule.finished(history)
+        at_its_end &= not eigenvalues.wanted(settings.model) or eigenvalues.load(folder, history.shape[0]) is not None
         if not pause or at_its_end or (history.last["age"] < 0).any():
             return Level(settings, history, schedule.last), None
         settings.model.check_runnable(cooled=False)

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from argand.analysis.checks import boundary, hidden, lives, mixing, poles, tail
+import numpy as np
+
+from argand.analysis.checks import boundary, hidden, lives, mixing, poles, quarks, tail
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
@@ -16,9 +18,10 @@ from argand.dynamics import cycles
 from argand.dynamics.census import EDGES
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.schemes import SCHEMES
+from argand.job import eigenvalues
 from argand.job.levels import MOST_LEVELS, Level
-from argand.models import FlatModel
-from argand.models.observables import image
+from argand.models import FlatModel, Staggered
+from argand.models.observables import OF_SOLVER, image
 
 _MOST_EXAMINED, _FEWEST_ROWS = 48, 8
 _LOWER_LIMIT, _HEADROOM = 3, 4
@@ -60,6 +63,7 @@ class Trial:
         columns = self.settings.process.row.names or ()
         images = [column for name in names for power in (1, 2) if (column := image(name, power)) in columns]
         watched = [image(name, 1) for name in names if image(name, 1) in columns and self._can_hide]
+        watched += OF_SOLVER * self.model.noisy
         memory = 2 * max(found.tau_int or 0 for found in self.judged.values()) / self.settings.process.measure_every
         found: list[Evidence] = []
         for level in self.levels[:-3:-1]:
@@ -132,6 +136,10 @@ class Trial:
     def _checks(self) -> Iterator[Check]:
         process = self.settings.process
         survey = next((level.survey for level in self.begun if level.survey.failed), self.levels[0].survey)
+        if isinstance(self.model, Staggered) and (stuck := next(filter(self._unsolved, self.begun), None)):
+            time = stuck.history.shape[0] * process.measure_every
+            yield quarks.unsolved(self.model.most_iterations, self.model.tolerance, time)
+            return
         yield lives.runaway(survey, [level.survey for level in self.begun], process.measure_every)
         yield lives.retirement(survey, self.judged, process.measure_every)
         if survey.failed:
@@ -164,13 +172,35 @@ class Trial:
         if self.model.centre_charged:
             yield _centre(self.model.centre_charged)
         yield tail.check(self.tail)
+        if isinstance(self.model, Staggered):
+            yield from self._singular_drift(self.model)
         if not process.probes:
             yield _NOT_PROBED
             return
         yield from boundary.checks(self.curves(), self.corrected, len(self.levels) > 1 and not self.unsettled)
-        yield poles.check(evidence, self._sites)
+        if not self.model.noisy:
+            yield poles.check(evidence, self._sites)
         if self._can_hide:
             yield hidden.check(evidence)
+
+    def _unsolved(self, level: Level) -> bool:
+        assert isinstance(self.model, Staggered)
+        last = level.history.last
+        return bool(((last["age"] < 0) & (last["iterations"] >= self.model.most_iterations)).any())
+
+    @property
+    def eigenvalues(self) -> np.ndarray | None:
+        """Of the quarks, from all levels that have ended."""
+        found = [level.eigenvalues for level in self.levels if level.eigenvalues is not None]
+        return np.concatenate(found) if found else None
+
+    def _singular_drift(self, model: Staggered) -> Iterator[Check]:
+        largest = self.evidence[-1].largest
+        yield quarks.drift(tail.Tail(largest["quark_drift"]))
+        yield quarks.solver(largest["iterations"])
+        if eigenvalues.wanted(model):
+            masses, rooted = [one.mass for one in model.species], [one.flavours % 4 != 0 for one in model.species]
+            yield quarks.eigenvalues(self.eigenvalues, masses, rooted, self.settings.process.unitary)
 
     def _step_bias(self) -> Check:
         name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in self.levels)

@@ -30,6 +30,10 @@ class Checkerboard:
         starts = np.stack([even.searchsorted(cells.tile_starts), odd.searchsorted(cells.tile_starts) + len(even)], 1)
         return cls(grid, Table.of(np.concatenate([even, odd]), np.uint32), Table.of(starts, np.uint32))
 
+    def after(self, slot: Site) -> Site:
+        """The site that comes next, to fetch its data in time."""
+        return Site(self.grid, self.cells[slot.cell + 1])
+
     def sites(self, tile: Value, parity: Index) -> Iterator[tuple[Site, Site]]:
         """Each site, and its slot."""
         first = 2 * tile + uniform(parity)

@@ -21,7 +21,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.gauge import Gauge, LinkModel, NoisyGauge
 from argand.models.protocol import Drift
-from argand.models.quarks import stout, traces
+from argand.models.quarks import spectrum, stout, traces
 from argand.models.quarks.operator import hopping_matrix
 from argand.models.quarks.stout import Stout
 from argand.models.quarks.traces import MOST_SPECIES, Sources, Species, Traces
@@ -145,6 +145,11 @@ class Staggered(YangMills):
             np.log(mass + np.linalg.eigvals(hopping_matrix(fat, mu).toarray())).sum() for mass, mu, _ in self.species
         )
         return super().action(links) - sum(one.flavours / 4 * log for one, log in zip(self.species, logs, strict=True))
+
+    def nearest_eigenvalues(self, links: np.ndarray) -> np.ndarray:
+        """[species, k]"""
+        fat = self.seen_by_quarks(links)
+        return np.array([spectrum.nearest_zero(fat, mass, mu) for mass, mu, _ in self.species])
 
     def quarks(self, lattice: Lattice, u: NoisyGauge) -> tuple[Stout, Traces]:
         smearing = Stout.of(lattice, u.plain, self.stout_rho, self.stout_steps)

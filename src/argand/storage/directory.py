@@ -11,7 +11,7 @@ from argand.errors import InputError
 from argand.storage.files import UNFINISHED, replacing
 
 RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS, LOCK = "run.toml", "scan.toml", "history", "configurations", "lock"
-CRITERIA, REPORT = "criteria.json", "report.html"
+CRITERIA, REPORT, EIGENVALUES = "criteria.json", "report.html", "eigenvalues.h5"
 
 
 @contextmanager

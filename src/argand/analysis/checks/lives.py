@@ -9,7 +9,7 @@ from argand.analysis.survey import Survey
 from argand.analysis.thermalisation import MARGIN
 from argand.analysis.verdict import Check, named
 
-ENDING = ("storage", "runaway", "retirement")  # the checks whose failure ends a run
+ENDING = ("storage", "runaway", "retirement", "solver")  # the checks whose failure ends a run
 _LONG_LIFE = 20  # autocorrelation times
 _HEADROOM = 4  # of the limit over the mean norm
 

@@ -23,7 +23,7 @@ from argand.analysis.verdict import Check, Outcome
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
 _MOST_PER_BLOCK = 2.4  # excursions that the maxima can count
-_HEAVY, _LIGHT = 4.5, 4.8  # powers
+HEAVY, LIGHT = 4.5, 4.8  # powers
 ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
     "errors. A longer run will not help. Change the variables, the kernel or the cooling, or move the parameters."
@@ -137,19 +137,19 @@ def check(tail: Tail) -> Check:
         f"Between {tail.threshold:.3g} and {end:.3g}, the largest drifts of {len(tail.drifts)} blocks of time fall "
         f"with the power {power:.3g} ± {power * error:.2g}."
     )
-    if (outcome := tail.outcome(_HEAVY, _LIGHT)) != "passed" and (nearer := tail.nearer_powers):
+    if (outcome := tail.outcome(HEAVY, LIGHT)) != "passed" and (nearer := tail.nearer_powers):
         detail += (
             f" Those are single sites of many. Where the tail matters, the power is {nearer[1]:.2g} to {nearer[0]:.2g}."
         )
-        if nearer[1] > _LIGHT:
+        if nearer[1] > LIGHT:
             return Check(name, "passed", detail)
-        outcome = outcome if nearer[0] < _HEAVY else "inconclusive"
+        outcome = outcome if nearer[0] < HEAVY else "inconclusive"
     if outcome == "failed":
         return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", ADVICE)
     if outcome == "inconclusive":
         return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
     detail += " That is as steep as an exponential."
-    if tail.drifts[-1] > end * (1000 * tail.beyond) ** (1 / _LIGHT):
+    if tail.drifts[-1] > end * (1000 * tail.beyond) ** (1 / LIGHT):
         detail += (
             f" A few reach {tail.drifts[-1]:.3g}: too few to matter at this precision, but they may at a higher one."
         )

@@ -8,7 +8,10 @@ from argand.report.text import table
 NAMES = (
     "heavy-dense",
     "onset",
+    "staggered",
+    "light-quarks",
     "yang-mills",
+    "theta",
     "complex-beta",
     "chain",
     "quartic",

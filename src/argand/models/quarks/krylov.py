@@ -143,13 +143,13 @@ def length2(vector: Sequence[Complex]) -> Value:
 
 def _hop(tile: Value, board: Checkerboard, hops: Packed, field: Field, into: Field, parity: np.int64) -> None:
     for x, slot in board.sites(tile, parity):
-        for k, z in enumerate(hopped(hops, x, slot, field)):
+        for k, z in enumerate(hopped(board, hops, x, slot, field)):
             into[x, k] = z
 
 
 def _times(s: Krylov, x: Site, slot: Site, field: Field, into: Field) -> Iterator[list[list[Complex]]]:
     """For each source: the vector, A times it, and the shadow."""
-    twice = hopped(s.hops, x, slot, field)
+    twice = hopped(s.board, s.hops, x, slot, field)
     for source in range(s.sources):
         colours = s.colours(source)
         for k in colours:

@@ -106,7 +106,6 @@ class Packed:
         return (2 * hop.mu + int(hop.back)) * self.colours**2 + (j * self.colours + i)
 
     def entries(self, x: Site, slot: Site, hop: Hop) -> Callable[[int, int], Complex]:
-        self.field.prefetch(slot.next(), self._place(hop, 0, 0), self.colours**2)
         return lambda i, j: self.field[slot, self._place(hop, i, j)]
 
 
@@ -120,13 +119,14 @@ def pack(tile: Value, board: Checkerboard, dirac: Dirac, into: Packed) -> None:
                         into.field[slot, into._place(hop, i, j)] = entry(i, j)
 
 
-def hopped(hops: Hops, x: Site, slot: Site, psi: Field) -> list[Complex]:
-    """(Dψ)(x), for all sources."""
-    n, total = hops.colours, Variable(Complex(0.0), psi.components)
+def hopped(board: Checkerboard, hops: Hops, x: Site, slot: Site, psi: Field) -> list[Complex]:
+    """(Dψ)(x), for all sources. The links stream in by themselves; the next site's neighbours are fetched ahead."""
+    n, total, coming = hops.colours, Variable(Complex(0.0), psi.components), board.after(slot)
     for mu in loop(0, x.grid.dimensions):
         for hop in Hop(mu), -Hop(mu):
             y, entry = hop.of(x), hops.entries(x, slot, hop)
             for j in range(n):
+                psi.prefetch(hop.of(coming), j * psi.components // n, psi.components // n)
                 column = [entry(i, j) for i in range(n)]
                 for first in range(0, psi.components, n):
                     there = psi[y, first + j]

@@ -60,7 +60,7 @@ def _begin(_: Value, s: Solver) -> None:
 def _residual(tile: Value, s: Solver) -> None:
     with collecting(s.krylov.first, tile) as collect:
         for x, slot in s.krylov.board.sites(tile, EVEN):
-            hop = hopped(s.dirac, x, slot, s.psi)
+            hop = hopped(s.krylov.board, s.dirac, x, slot, s.psi)
             for source in range(s.krylov.sources):
                 residual = {k: s.eta[x, k] - s.psi[x, k] * s.dirac.mass - hop[k] for k in s.krylov.colours(source)}
                 for k, z in residual.items():
@@ -88,5 +88,5 @@ def _correct(tile: Value, s: Solver) -> None:
 
 def _odd_sites(tile: Value, s: Solver) -> None:
     for x, slot in s.krylov.board.sites(tile, ODD):
-        for k, hop in enumerate(hopped(s.dirac, x, slot, s.psi)):
+        for k, hop in enumerate(hopped(s.krylov.board, s.dirac, x, slot, s.psi)):
             s.psi[x, k] = (s.eta[x, k] - hop) * (1 / s.dirac.mass)
