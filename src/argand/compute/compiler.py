@@ -35,7 +35,7 @@ def _entry(words: int, first: int, last: int, batch: int, team: int, thread: int
 def _surroundings() -> bytes:
     """Numba's cache sees no change in an imported file, so the name holds the sources, and the processor too."""
     package = Path(__file__).parents[1]
-    sources = [path.read_bytes() for layer in _KERNEL_LAYERS for path in sorted((package / layer).glob("*.py"))]
+    sources = [path.read_bytes() for layer in _KERNEL_LAYERS for path in sorted((package / layer).rglob("*.py"))]
     machine = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
     return hashlib.sha256(b"".join(sources) + machine.encode()).digest()
 

@@ -72,7 +72,7 @@ class Staggered(YangMills):
     stout_rho: float = key(real(0, most=0.25), 0.125)
     sources: int | str = key(_sources, 4)
     tolerance: float = key(real(1e-13, most=1e-4), 1e-6)
-    most_iterations: int = key(whole(1, 10**6), 5000)
+    most_iterations: int = key(whole(1, 10**6), 10_000)
 
     def check(self) -> None:
         super().check()
@@ -112,7 +112,7 @@ class Staggered(YangMills):
 
     @property
     def fields(self) -> float:
-        return super().fields + 2 + 20 / (len(self.lattice) * self.colours) + 2 * self.stout_steps
+        return super().fields + 3 + 20 / (len(self.lattice) * self.colours) + 2 * self.stout_steps
 
     @property
     def centre_charged(self) -> tuple[str, ...]:

@@ -43,13 +43,13 @@ def drift(tail: Tail) -> Check:
     name = "quark drift"
     if not tail.enough:
         return Check(name, "inconclusive", "There are too few blocks of time.", "Resume with a longer langevin.time.")
-    detail = f"The quarks' drift falls with the power {tail.power:.3g} from {tail.threshold:.3g}, and reached {tail.drifts[-1]:.3g}."
+    detail = f"It falls with the power {tail.power:.3g} from {tail.threshold:.3g}, and reached {tail.drifts[-1]:.3g}."
     outcome = tail.outcome(HEAVY, LIGHT)
     return Check(name, outcome, detail, "" if outcome == "passed" else _ADVICE)
 
 
 def eigenvalues(found: np.ndarray | None, masses: Sequence[float], rooted: Sequence[bool], real: bool) -> Check:
-    """found[configuration, species, k], the nearest first. A `real` process is kept from the zeros by its own weight."""
+    """found[configuration, species, k], the nearest first. A `real` process is sound wherever they are."""
     name = "eigenvalues"
     if found is None:
         return Check(name, "inconclusive", "They are found when the run ends.", "Resume the run.")

@@ -1,6 +1,7 @@
-"""BiCGStab for A x = r on the even sites, with A = m² − D_eo D_oe. Each source and each replica goes its own way.
+"""What the Krylov solvers share, for A x = r on the even sites, with A = m² − D_eo D_oe.
 
-Vectors and links are stored in single precision, which halves the traffic; the arithmetic is in double.
+Each source and each replica goes its own way. Vectors and links are stored in single precision, which halves the
+traffic; the arithmetic is in double.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
@@ -16,9 +17,9 @@ import numpy as np
 
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.complex import Complex, dot
-from argand.compute.flow import each, loop
-from argand.compute.lanes import Index, Truth, Value, blend, in_lanes, maximum, sqrt, where
-from argand.compute.plan import Launch, Plan, While, launch
+from argand.compute.lanes import Index, Truth, Value, blend, in_lanes, where
+from argand.compute.machine import Machine
+from argand.compute.plan import Launch, Plan
 from argand.lattice.cells import Read
 from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
 from argand.lattice.fields import Field
@@ -27,14 +28,14 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.quarks.operator import Packed, hopped
 
-_LEAST_COSINE = 0.7  # of the angle that ω allows for: Sleijpen and van der Vorst's guard against stalling
-_LOST = 1e30  # a squared residual over its goal, beyond which rounding has the upper hand
-
 
 class Number(IntEnum):
     """What each source keeps."""
 
-    RHO, ALPHA, OMEGA, BETA, GOAL = range(5)  # the goal of |r|², or 0 once the source rests
+    RHO, ALPHA, OMEGA, BETA = range(4)
+    GOAL = 4  # of |r|², or 0 once the source rests
+    LOWEST = 5  # |r|² so far, and as its imaginary part the iterations since
+    STALLED = 6
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,18 @@ class Krylov:
         cells, machine = lattice.cells, lattice.machine
         even = int(np.count_nonzero(cells.parities[: cells.owned] == EVEN))
         vectors = [lattice.field(Scope.TEAM, sources * n, (), size, np.float32) for size in [None] * 2 + [even] * 4]
-        hops = Packed(lattice.field(Scope.TEAM, 2 * board.grid.dimensions * n * n, (), cells.owned, np.float32), n)
         r, p, shadow, v, t, x = vectors
         first, second = lattice.tally(Tally, sources), lattice.tally(Tally, 4 * sources)
         controls = machine.lanes(Scope.TEAM, sources, len(Number), 2), machine.lanes(Scope.TEAM), machine.counter()
-        return cls(board, hops, 1.0, float(most_iterations), r, p, shadow, v, t, x, first, second, *controls)
+        return cls(
+            board, Packed.on(lattice, n), 1.0, float(most_iterations), r, p, shadow, v, t, x, first, second, *controls
+        )
+
+    def another(self, machine: Machine) -> Krylov:
+        """On the same vectors."""
+        return replace(
+            self, numbers=machine.lanes(Scope.TEAM, self.sources, len(Number), 2), underway=machine.counter()
+        )
 
     @property
     def sources(self) -> int:
@@ -91,6 +99,14 @@ class Krylov:
     def begin(self, source: Index, size: Value, goal: Value) -> None:
         """Of |r|², which is `size` now."""
         self[source, Number.RHO], self[source, Number.GOAL] = Complex(size), Complex(goal)
+        self[source, Number.LOWEST], self[source, Number.ALPHA] = Complex(size), Complex(0.0)
+
+    def go_on(self, source: Index, wanted: Value) -> None:
+        wanted &= self.iterations.value < self.most_iterations
+        self[source, Number.GOAL] = Complex(where(wanted, self[source, Number.GOAL].re, 0.0))
+
+    def count_iteration(self) -> None:
+        self.iterations.set(where(self.any_going(), self.iterations.value + 1, self.iterations.value))
 
     def any_going(self) -> Value:
         going = self.going(0)
@@ -103,21 +119,15 @@ class Krylov:
         kernel = lattice.launch(_hop, self.board, self.hops, field, into, np.int64(parity))
         return across(lattice, field, 1 - parity, kernel)
 
-    def plan(self, lattice: Lattice) -> Plan:
-        iteration = [
-            *self.hop(lattice, self.p, self.p, ODD),
-            *across(lattice, self.p, ODD, lattice.launch(_times_p, self)),
-            *lattice.reduce(self.first),
-            launch(_alpha, 1, self),
-            lattice.launch(_half_way, self),
-            *self.hop(lattice, self.r, self.r, ODD),
-            *across(lattice, self.r, ODD, lattice.launch(_times_r, self)),
-            *lattice.reduce(self.second),
-            launch(_omega, 1, self),
-            lattice.launch(_whole_way, self),
-            launch(_look, 1, self),
-        ]
-        return [launch(_look, 1, self), While(self.underway, iteration)]
+    def times_p(self, lattice: Lattice) -> Plan:
+        """v = Ap, and in `first` the shadow's product with it."""
+        second_hop = across(lattice, self.p, ODD, lattice.launch(_times_p, self))
+        return [*self.hop(lattice, self.p, self.p, ODD), *second_hop, *lattice.reduce(self.first)]
+
+    def times_r(self, lattice: Lattice) -> Plan:
+        """t = Ar, and in `second` t†r, shadow†t, shadow†r and |t|² + i|r|²."""
+        second_hop = across(lattice, self.r, ODD, lattice.launch(_times_r, self))
+        return [*self.hop(lattice, self.r, self.r, ODD), *second_hop, *lattice.reduce(self.second)]
 
 
 def across(lattice: Lattice, field: Field, parity: int, kernel: Launch) -> Plan:
@@ -173,48 +183,9 @@ def _times_r(tile: Value, s: Krylov) -> None:
                     collect[4 * source + k](x, term)
 
 
-def _if_finite(wanted: Truth, z: Complex) -> Complex:
+def if_finite(wanted: Truth, z: Complex) -> Complex:
     return blend((in_lanes(z.abs2()) < math.inf) & wanted, z, Complex(0.0))
 
 
-def _alpha(_: Value, s: Krylov) -> None:
-    s.iterations.set(where(s.any_going(), s.iterations.value + 1, s.iterations.value))
-    for k in each(s.sources, 1):
-        s[k, Number.ALPHA] = _if_finite(s.going(k), s[k, Number.RHO] * s.first.total(k).reciprocal())
-
-
-def _half_way(tile: Value, s: Krylov) -> None:
-    for x, slot in s.board.sites(tile, EVEN):
-        for source in loop(0, s.sources):
-            alpha = s[source, Number.ALPHA]
-            for k in s.colours(source):
-                s.r[x, k] = dot([-alpha], [s.v[slot, k]], start=s.r[x, k])
-
-
-def _omega(_: Value, s: Krylov) -> None:
-    """A source whose recurrence breaks down rests, and begins again from its true residual."""
-    for k in each(s.sources, 1):
-        along, shadow_t, shadow_r, lengths = (s.second.total(4 * k + j) for j in range(4))
-        tt, rr = map(in_lanes, lengths.parts())
-        omega = along * (maximum(_LEAST_COSINE * sqrt(tt * rr / along.abs2()), 1.0) / tt)
-        omega, goal = _if_finite(s.going(k), omega), in_lanes(s[k, Number.GOAL].re)
-        rho, left = shadow_r - omega * shadow_t, rr - 2 * (omega.conjugate() * along).re + tt * omega.abs2()
-        beta = _if_finite(s.going(k), rho * s[k, Number.ALPHA] * (s[k, Number.RHO] * omega).reciprocal())
-        going = (left > goal) & (left < _LOST * goal) & (beta.abs2() > 0) & (s.iterations.value < s.most_iterations)
-        s[k, Number.OMEGA], s[k, Number.BETA], s[k, Number.RHO] = omega, beta, rho
-        s[k, Number.GOAL] = Complex(where(going, goal, 0.0))
-
-
-def _whole_way(tile: Value, s: Krylov) -> None:
-    for x, slot in s.board.sites(tile, EVEN):
-        for source in loop(0, s.sources):
-            alpha, omega, beta = (s[source, number] for number in (Number.ALPHA, Number.OMEGA, Number.BETA))
-            for k in s.colours(source):
-                r, p = s.r[x, k], s.p[x, k]
-                s.x[slot, k] = dot([alpha, omega], [p, r], start=s.x[slot, k])
-                s.r[x, k] = r = dot([-omega], [s.t[slot, k]], start=r)
-                s.p[x, k] = dot([beta], [dot([-omega], [s.v[slot, k]], start=p)], start=r)
-
-
-def _look(_: Value, s: Krylov) -> None:
+def look(_: Value, s: Krylov) -> None:
     s.underway[0] = s.any_going().any().to_integer()

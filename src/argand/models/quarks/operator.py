@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from argand.compute.arrays import Table
+from argand.compute.arrays import Scope, Table
 from argand.compute.complex import Complex, dot
 from argand.compute.flow import Variable, loop
 from argand.compute.lanes import Value, blend
@@ -21,6 +21,7 @@ from argand.compute.matrix import Matrix
 from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
+from argand.lattice.lattice import Lattice
 from argand.models.gauge import Gauge
 from argand.models.paths import Hop
 
@@ -67,6 +68,7 @@ class Dirac:
     signs: Table  # for each cell, the bits of `negative_links`
     mass: float
     fugacities: tuple[complex, complex]  # e^μ and e^−μ
+    adjoint: bool = False  # whether its entries are those of D†
 
     @property
     def colours(self) -> int:
@@ -78,7 +80,8 @@ class Dirac:
         return fugacity * ((0.5 - negative.to_double()) * (-1.0 if hop.back else 1.0))
 
     def entries(self, x: Site, slot: Site, hop: Hop) -> Callable[[int, int], Complex]:
-        matrix = hop.link(self.u, x) * self.factor(x, hop)
+        link, factor = hop.link(self.u, x), self.factor(x, hop)
+        matrix = (self.u.inverse(link) * (factor.reciprocal() * -0.25)).dagger() if self.adjoint else link * factor
         return lambda i, j: matrix[i, j]
 
     def current(self, x: Site, mu: Value, left: Field, right: Field, weights: Sequence[Complex]) -> Matrix:
@@ -101,6 +104,12 @@ class Packed:
 
     field: Field  # by slot
     colours: int
+
+    @classmethod
+    def on(cls, lattice: Lattice, n: int) -> Packed:
+        return cls(
+            lattice.field(Scope.TEAM, 2 * lattice.grid.dimensions * n * n, (), lattice.cells.owned, np.float32), n
+        )
 
     def _place(self, hop: Hop, i: int, j: int) -> Value:
         return (2 * hop.mu + int(hop.back)) * self.colours**2 + (j * self.colours + i)

@@ -30,7 +30,7 @@ from argand.models.gauge import Chance, Gauge
 from argand.models.protocol import Drift
 from argand.models.quarks import operator
 from argand.models.quarks.krylov import Krylov, inner
-from argand.models.quarks.operator import Dirac
+from argand.models.quarks.operator import Dirac, Packed
 from argand.models.quarks.solver import Solver
 
 MOST_SPECIES = 8
@@ -87,23 +87,26 @@ class Group:
 class Traces:
     def __init__(self, lattice: Lattice, u: Gauge, chance: Chance, sources: Sources) -> None:
         self._lattice, self._u, self._chance, self._sources = lattice, u, chance, sources
-        self._krylov, self._eta, self._psi, self._signs = lattice.kept("quarks", self._workspace)
+        self._krylov, self._normal, self._adjoint, self._eta, self._psi, self._signs = lattice.kept(
+            "quarks", self._workspace
+        )
 
-    def _workspace(self) -> tuple[Krylov, Field, Field, Table]:
+    def _workspace(self) -> tuple[Krylov, Krylov, Packed, Field, Field, Table]:
         lattice, n, together = self._lattice, self._u.group.n, self._sources.together
         board = Checkerboard.of(lattice.grid, lattice.cells)
         negative = np.concatenate(operator.negative_links(lattice.cells.positions, lattice.layout.shape[-1]))
         eta, psi = (lattice.field(Scope.TEAM, together * n) for _ in range(2))
         krylov = Krylov.on(lattice, board, n, together, self._sources.most_iterations)
-        return krylov, eta, psi, Table.of(2 ** np.arange(len(negative)) @ negative, np.uint32)
+        signs = Table.of(2 ** np.arange(len(negative)) @ negative, np.uint32)
+        return krylov, krylov.another(lattice.machine), Packed.on(lattice, n), eta, psi, signs
 
     def group(self, species: Species, number: int) -> Group:
         lattice, sources, counter = self._lattice, self._sources, self._lattice.machine.counter
         dirac = Dirac(self._u, self._signs, species.mass, (cmath.exp(species.mu), cmath.exp(-species.mu)))
         noisy, size = (sources.count or 0) * int(self._chance.repeats), lattice.layout.volume * dirac.colours
         allowed = max(sources.tolerance * self._chance.sharpness, _BEST) ** 2 * (size if noisy else 1)
-        krylov = replace(self._krylov, mass=species.mass)
-        solver = Solver(dirac, krylov, self._eta, self._psi, allowed, self._chance, counter())
+        krylov, normal = (replace(one, mass=species.mass) for one in (self._krylov, self._normal))
+        solver = Solver(dirac, krylov, normal, self._adjoint, self._eta, self._psi, allowed, self._chance, counter())
         weight, count = species.flavours / 4 / (noisy or 1), np.int64((noisy or size) // sources.together)
         return Group(solver, np.int64(number), not noisy, weight, count, counter(), counter())
 
