@@ -21,7 +21,8 @@ wheel-test:
 	python3 -m venv $$away/env; $$away/env/bin/pip install --quiet .; cd $$away; \
 	env/bin/argand example chain > chain.toml; env/bin/argand run chain.toml --set langevin.time=5
 
-validate: .venv/with-nothing
+validate: .venv/with-test
+	$(BIN)/pytest -n 2 -m long
 	$(BIN)/python validation/run.py
 	$(BIN)/python validation/laboratory.py
 

@@ -42,3 +42,11 @@ def xy_ring(beta, mu, sites):
     n = np.arange(-30, 31)
     terms = (iv(n, beta) * np.exp(n * mu)) ** sites
     return (terms * (iv(n - 1, beta) + iv(n + 1, beta)) / (2 * iv(n, beta))).sum() / terms.sum()
+
+
+def free_quarks(model):
+    """On unit links, det M = Π (m² + Σ sin² p)^(N/2), with p_t − iμ along antiperiodic time."""
+    momenta = list(2 * np.pi * np.indices(model.lattice) / np.reshape(model.lattice, (-1, *[1] * len(model.lattice))))
+    momenta[-1] = momenta[-1] + np.pi / model.lattice[-1] - 1j * model.mu
+    weight = model.flavours / 4 * model.colours / (model.mass**2 + sum(np.sin(p) ** 2 for p in momenta))
+    return {"condensate": model.mass * weight.mean(), "density": np.mean(-0.5j * np.sin(2 * momenta[-1]) * weight)}

@@ -42,7 +42,7 @@ def bias(step, time, **keys):
         ("euler", 0.02, math.inf, 200),
         ("euler", 0.04, 2.5, 200),
         ("second-order", 0.08, math.inf, 2000),
-        ("second-order", 0.16, 2.5, 4000),
+        pytest.param("second-order", 0.16, 2.5, 4000, marks=pytest.mark.long),
     ],
 )
 def test_weak_order(monkeypatch, scheme, step, threshold, time):

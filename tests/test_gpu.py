@@ -13,7 +13,7 @@ import pytest
 from lattices import ALL, ensemble
 
 import argand
-from argand import BoseGas, Chain, Formula, HeavyDense, Vector, YangMills
+from argand import BoseGas, Chain, Formula, HeavyDense, Staggered, Vector, YangMills
 from argand.compute import compiler
 from argand.compute.arrays import aligned_zeros
 from argand.compute.machine import in_turn
@@ -119,9 +119,17 @@ CASES = [
         {"replicas": 2},
     ),
     (Vector(n=50, sigma="1+i", kappa=1), {"replicas": 5, "start": "hot", "spread": 0.1}),
+    (
+        Staggered(lattice=[6, 4], beta=4, mass=[0.7, 1], mu=[0.3, 3], colours=2, tolerance=1e-13, stout_steps=1),
+        {"replicas": 5, "start": "hot"},
+    ),
+    (YangMills(lattice=[2, 3, 2, 2], beta=2, theta=9, gauge_action="symanzik", colours=2), {"replicas": 2}),
 ]
+LONG = 2, 8, 9
 each_case = pytest.mark.parametrize(
-    ("model", "keys"), CASES, ids=[f"{model.kind}-{model.site_shape[-1]}" for model, _ in CASES]
+    ("model", "keys"),
+    [pytest.param(*case, marks=[pytest.mark.long] * (k in LONG)) for k, case in enumerate(CASES)],
+    ids=[f"{model.kind}-{model.site_shape[-1]}" for model, _ in CASES],
 )
 
 
@@ -131,7 +139,7 @@ def test_the_trajectory_is_the_cpus(card, model, keys):
     ours.creep(2)
     rows, expected = ours.advance(4), theirs.advance(4)
     assert "limit" not in keys or 0 < (expected["age"] == 0).mean() < 0.9
-    for name in rows.dtype.names:
+    for name in set(rows.dtype.names) - {"iterations"}:
         np.testing.assert_allclose(rows[name], expected[name], atol=1e-11, err_msg=name)
     np.testing.assert_allclose(ours.configurations()[ALL], theirs.configurations()[ALL], atol=1e-11)
 

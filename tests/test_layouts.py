@@ -67,7 +67,14 @@ def trajectory(**keys):
 
 @pytest.mark.parametrize(
     ("cuts", "width"),
-    [((1, 1, 1, 1), 8), ((2, 1, 4, 1), 8), ((2, 2, 2, 1), 8), ((8, 1, 1, 1), 8), ((2, 2, 1, 1), 4), ((2, 1, 1, 1), 2)],
+    [
+        ((1, 1, 1, 1), 8),
+        ((2, 1, 4, 1), 8),
+        ((2, 2, 2, 1), 8),
+        ((8, 1, 1, 1), 8),
+        pytest.param((2, 2, 1, 1), 4, marks=pytest.mark.long),
+        ((2, 1, 1, 1), 2),
+    ],
 )
 def test_layouts_agree_to_rounding(cuts, width):
     (rows, links), (expected_rows, expected_links) = (

@@ -64,7 +64,11 @@ def test_ranks_match_one_process(command, ranks, replicas, lattice):
 
 @pytest.mark.parametrize(
     ("cuts", "ranks", "replicas"),
-    [((1, 1, 1, 1), (2, 2, 2, 1), 9), ((2, 2, 2, 1), (3, 1, 1, 1), 1), ((2, 2, 1, 1), (1, 1, 2, 1), 4)],
+    [
+        ((1, 1, 1, 1), (2, 2, 2, 1), 9),
+        ((2, 2, 2, 1), (3, 1, 1, 1), 1),
+        pytest.param((2, 2, 1, 1), (1, 1, 2, 1), 4, marks=pytest.mark.long),
+    ],
     ids=["three directions, two batches", "one cell thick", "two groups"],
 )
 def test_any_cut_gives_the_same(command, cuts, ranks, replicas):
@@ -157,6 +161,7 @@ def test_a_launcher_without_its_mpi_is_refused(command, monkeypatch):
     assert command.json("run", "run.toml")["finished"]
 
 
+@pytest.mark.long
 def test_the_slurm_script_submits_itself_until_the_run_is_finished(monkeypatch):
     """With stand-ins for Slurm's two commands."""
     Path("bin").mkdir()

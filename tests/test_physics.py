@@ -69,6 +69,7 @@ def test_derived_quantities_of_a_free_su2_link():
         result.derive(abs, "trace")
 
 
+@pytest.mark.long
 def test_heavy_dense_agrees_with_reweighting():
     result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1, time=50)
     expected = {"plaquette": 0.6234, "polyakov": 0.45711, "polyakov_inverse": 0.47516, "density": 0.81389}
@@ -76,6 +77,7 @@ def test_heavy_dense_agrees_with_reweighting():
     assert_agrees(result, expected, errors, precision=0.002)
 
 
+@pytest.mark.long
 def test_a_hot_start_gives_the_same():
     """The norm of a hot lattice jumps while it orders, so most replicas are replaced, and the rest must not mislead."""
     result = argand.run(
@@ -103,6 +105,7 @@ def test_one_short_history_gives_an_honest_error_or_none():
     assert np.sqrt(np.mean(pulls**2)) < 1.35
 
 
+@pytest.mark.long
 def test_strong_coupling_fails_and_says_why():
     result = argand.run(HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85), seed=1, step_check=False)
     assert (result.verdict, result.stopped_by.name) == ("failed", "retirement")

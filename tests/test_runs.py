@@ -141,7 +141,7 @@ def test_minutes_stop_a_run_even_between_measurements():
     assert_same(argand.resume("run", minutes=10, time=1000), expected)
 
 
-@pytest.mark.parametrize("room", [20_000, 200_000, 470_000])
+@pytest.mark.parametrize("room", [pytest.param(20_000, marks=pytest.mark.long), 200_000, 470_000])
 def test_a_full_disk_stops_the_run_and_spoils_nothing(command, undisturbed, room):
     argand.run("given.toml", out="run", time=1)
     before = links("run")
@@ -272,6 +272,7 @@ def test_a_runaway_stays_one(command):
     assert again["observables"]["trace1"]["value"] is not None
 
 
+@pytest.mark.long
 def test_memory_does_not_grow_with_the_run():
     def peak(time):
         tracemalloc.start()

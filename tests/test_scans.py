@@ -57,7 +57,7 @@ def test_a_point_is_the_same_whatever_else_is_scanned_and_on_any_threads():
     assert one.points[0].observables == three.points[1].observables
 
 
-@pytest.mark.parametrize("extra", [[], ["--from-neighbour"]])
+@pytest.mark.parametrize("extra", [pytest.param([], marks=pytest.mark.long), ["--from-neighbour"]])
 def test_a_killed_scan_goes_on_and_skips_what_is_done(command, extra):
     words = "scan", "run.toml", "--over", "model.mu=0.2,0.4,0.6,0.8", "--threads", 1, *extra
     job = command.start(*words, "--out", "scan")
@@ -155,6 +155,7 @@ def test_a_scan_holds_no_histories_but_can_read_them():
     )
 
 
+@pytest.mark.long
 def test_a_full_disk_stops_the_scan_and_breaks_no_chain(command):
     words = "scan", "run.toml", "--over", "model.mu=1,1.1,1.2", "--from-neighbour", "--set", "langevin.time=5"
     command(

@@ -218,7 +218,9 @@ def test_extrapolation_removes_its_order_and_asks_for_more_where_that_is_large()
     assert extrapolated([Estimate(1, (1, 1)), Estimate(2)], 2).error is None
 
 
-@pytest.mark.parametrize("keys", [{"step": 0.2}, {"step": 0.1, "scheme": "euler"}])
+@pytest.mark.parametrize(
+    "keys", [{"step": 0.2}, pytest.param({"step": 0.1, "scheme": "euler"}, marks=pytest.mark.long)]
+)
 def test_errors_hold_at_a_coarse_step(keys):
     results = [argand.run(QUARTIC, **QUICK | keys | {"seed": seed, "time": 60}) for seed in range(16)]
 
