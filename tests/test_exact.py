@@ -256,7 +256,9 @@ def test_an_angle(text, truths):
         ("exp(-x^2-y^2)/sqrt(x^2+y^2)", {"x^2": 0.25}, "xy", None),
         ("S=x^2/2 + y^2/2 + x*y/2 + 20i*x", {"x": -80j / 3}, "xy", None),
         ("S=(x-5*cos(t))^2/2 - cos(t)", {"x": 5 * besseli(1, 1) / besseli(0, 1)}, "xt", "t"),
-        pytest.param("S=1e6*(x-y)^2/2 + 1e3*(y-z)^2/2 + (x+y+z-30)^2/2", {"1e6*(x-y)^2": 1}, "xyz", None, marks=pytest.mark.long),
+        pytest.param(
+            "S=1e6*(x-y)^2/2 + 1e3*(y-z)^2/2 + (x+y+z-30)^2/2", {"1e6*(x-y)^2": 1}, "xyz", None, marks=pytest.mark.long
+        ),
         ("S=(1+i)*(x^2+y^2+z^2) + (x^2+y^2+z^2)^2", {"(1+i)*(x^2+y^2+z^2) + 2*(x^2+y^2+z^2)^2": 1.5}, "xyz", None),
         ("S=-cos(a) - 2*cos(b-a) - i*cos(c-b)", {"cos(a)": besseli(1, 1) / besseli(0, 1)}, "abc", "abc"),
     ],

@@ -106,6 +106,7 @@ def test_a_solve_that_fails_is_not_used_and_says_so():
     result = argand.run(model, **QUICK)
     assert (result.verdict, result.stopped_by.name) == ("failed", "solver")
     assert "after 3 iterations" in result.stopped_by.detail
+    assert "quarks" in result.plots
 
 
 @pytest.mark.parametrize("most", [(400, 2000), (0, 2000), (0, 0)], ids=["dense", "factorised", "iterated"])

@@ -82,7 +82,8 @@ class Driver:
             rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)
             self._history = self._history.extended(rows)
             if (rows["age"] < 0).any():  # the ensemble has gone on beyond these rows, and there is nothing to resume
-                return self._flush()
+                self._flush()
+                return self._save_eigenvalues(eigenvalues.unsolved(self._settings.model, rows[-1]))
             if self._history.shape[0] == next_save:
                 self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
@@ -93,8 +94,12 @@ class Driver:
             elif (due := now - self._flushed > patience) or self._history.overflowing:
                 self._flush(whole=due)
         self._checkpoint()
-        if eigenvalues.wanted(model := self._settings.model) and schedule.finished(self._history):
-            state = self._ensemble.configurations(), self._ensemble.clocks()["age"], self._history.shape[0]
+        if schedule.finished(self._history):
+            self._save_eigenvalues(self._history.last["age"][0] + 1)
+
+    def _save_eigenvalues(self, ranking: np.ndarray) -> None:
+        if eigenvalues.wanted(model := self._settings.model) and ranking.any():
+            state = self._ensemble.configurations(), ranking, self._history.shape[0]
             eigenvalues.save(self._directory, self._run_file, model, *state)
 
     def _next_save(self, done: int) -> float:

@@ -24,6 +24,7 @@ from argand.job import world
 from argand.job.levels import Level, folder_of
 from argand.models import LinkModel
 from argand.models.formula import Formula
+from argand.models.observables import OF_SOLVER
 from argand.report import page, papers
 from argand.report.flow import Drift
 from argand.report.traces import Traces
@@ -120,7 +121,7 @@ def _tail(result: Result) -> Figure:
 def _quarks(result: Result) -> Figure:
     from argand.report.quarks import singular_drift
 
-    largest = result.trial.evidence[-1].largest
+    largest = result.trial.evidence[-1].largest if _has_evidence(result) else dict.fromkeys(OF_SOLVER, np.zeros(0))
     return singular_drift(result.trial.eigenvalues, largest["quark_drift"], largest["iterations"])
 
 
@@ -166,7 +167,7 @@ def plots(result: Result) -> dict[str, Callable[[Result], Figure]]:
         "arrays": (_arrays, measured and any(map(_array_of, result))),
         "histories": (_histories, measured),
         "tail": (_tail, _has_evidence(result) and len(result.trial.tail.drifts) > 1),
-        "quarks": (_quarks, _has_evidence(result) and model.noisy),
+        "quarks": (_quarks, model.noisy and (_has_evidence(result) or result.trial.eigenvalues is not None)),
         "boundary": (_boundary, bool(_curves(result))),
         "step": (_step, len(result.trial.levels) > 1),
         "norm": (_norm, measured),

@@ -136,8 +136,11 @@ class Trial:
     def _checks(self) -> Iterator[Check]:
         process = self.settings.process
         survey = next((level.survey for level in self.begun if level.survey.failed), self.levels[0].survey)
-        if isinstance(self.model, Staggered) and (stuck := next(filter(self._unsolved, self.begun), None)):
-            time = stuck.history.shape[0] * process.measure_every
+        stuck = (
+            one for one in self.begun if one.survey.lost and eigenvalues.unsolved(self.model, one.history.last).any()
+        )
+        if isinstance(self.model, Staggered) and (level := next(stuck, None)):
+            time = level.history.shape[0] * process.measure_every
             yield quarks.unsolved(self.model.most_iterations, self.model.tolerance, time)
             return
         yield lives.runaway(survey, [level.survey for level in self.begun], process.measure_every)
@@ -183,15 +186,10 @@ class Trial:
         if self._can_hide:
             yield hidden.check(evidence)
 
-    def _unsolved(self, level: Level) -> bool:
-        assert isinstance(self.model, Staggered)
-        last = level.history.last
-        return bool(((last["age"] < 0) & (last["iterations"] >= self.model.most_iterations)).any())
-
     @property
     def eigenvalues(self) -> np.ndarray | None:
         """Of the quarks, from all levels that have ended."""
-        found = [level.eigenvalues for level in self.levels if level.eigenvalues is not None]
+        found = [level.eigenvalues for level in self.begun if level.eigenvalues is not None]
         return np.concatenate(found) if found else None
 
     def _singular_drift(self, model: Staggered) -> Iterator[Check]:
