@@ -10,7 +10,7 @@ import jax_step
 import numpy as np
 import yardstick
 
-from argand.bench import suite
+from argand.bench import quarks, suite
 from argand.bench.suite import Work
 from argand.report.text import table
 
@@ -37,6 +37,9 @@ def cases():
     yield "Euler step, 8 replicas of 4x4x4x4", suite.steps(suite.euler((4, 4, 4, 4), 8)), 1.15, None
     for shape in suite.SHAPES[:2]:
         yield f"cooling sweep, {suite.label(shape)}", suite.sweeps(shape), 0.3, None
+    for shape in suite.SHAPES[:2]:
+        hopping = quarks.works(shape, suite.ONE_THREAD).hopping
+        yield f"staggered hopping, per site and source, {suite.label(shape)}", hopping, 0.17, None
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ def test_the_noisy_drift_is_the_exact_one_on_average(mu):
     for name in "condensate", "density":
         scatter = measured(noisy)[name] - measured(known)[name]
         assert abs(scatter.mean()) < 4 * scatter.std() / count**0.5 < 0.01
+        assert abs(np.mean(scatter**2)) < 5 * scatter.var() / count**0.5  # so a susceptibility has no bias
     if model.is_real:
         np.testing.assert_allclose(drift_of(noisy), -dagger(drift_of(noisy)), atol=1e-12)
         finer = ensemble(model, links.repeat(count, axis=0), halvings=1)

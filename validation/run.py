@@ -87,12 +87,53 @@ def silver_blaze():
     return holds
 
 
+def small_theta():
+    """⟨Q⟩ = iθ⟨Q²⟩ at θ = 0, to first order. An imaginary θ is a real action, and gives the same."""
+    zero, real, imaginary = (
+        run(argand.YangMills(lattice=[4] * 4, beta=6.2, theta=theta), seed=seed, time=time)
+        for seed, (theta, time) in enumerate([(0, 60), (2, 20), (8j, 20)])
+    )
+    square, square_error = zero["Q2"].value.real, zero["Q2"].error[0]
+    slopes = {
+        "2": (real["Q"].value.imag / 2, real["Q"].error[1] / 2),
+        "8i": (-imaginary["Q"].value.real / 8, imaginary["Q"].error[0] / 8),
+    }
+    holds = all(
+        abs(slope - square) < 4 * np.hypot(error, square_error) < square / 2 for slope, error in slopes.values()
+    )
+    holds &= all(result.verdict == "passed" for result in (zero, real, imaginary))
+    rows = [
+        ("Q2 at 0", with_error(square, square_error)),
+        *((f"Q/(i theta) at {k}", with_error(*v)) for k, v in slopes.items()),
+    ]
+    print(*table(rows), "ok\n" if holds else "FAILED\n", sep="\n", flush=True)
+    return holds
+
+
+def noisy_order():
+    """A very noisy drift gives what the exact one gives, at a coarse step that mostly adapts."""
+    holds = True
+    for mu in 0, 0.2:
+        model = argand.Staggered(lattice=[2, 2], beta=4, mass=1, mu=mu, flavours=24)
+        exact, noisy = (
+            run(model, sources=sources, seed=k, step=0.02, replicas=256, drift_threshold=7)
+            for k, sources in enumerate(["exact", 2])
+        )
+        rows = [(f"noisy order, mu = {mu}", "exact", "noisy")]
+        rows += [(f"level {k}", *(str(r.levels[k].observables["plaquette"]) for r in (exact, noisy))) for k in (0, 1)]
+        a, b = exact["plaquette"], noisy["plaquette"]
+        holds &= abs((a.value - b.value).real) < 4 * np.hypot(a.error[0], b.error[0])
+        print(*table([*rows, ("no step", str(a), str(b))]), "ok\n" if holds else "FAILED\n", sep="\n", flush=True)
+    return holds
+
+
 if __name__ == "__main__":
     files = (Path(__file__).with_name(name) for name in ("formulas.toml", "references.toml"))
     cases, wanted = [case for file in files for case in tomllib.loads(file.read_text())["case"]], " ".join(sys.argv[1:])
     for case in cases:
         case.setdefault("name", f"formula {case['model'].get('action') or case['model'].get('weight')}"[:70])
     outcomes = [validate(case) for case in cases if wanted in case["name"]]
-    outcomes += [silver_blaze()] if wanted in "Silver Blaze" else []
+    others = {"Silver Blaze": silver_blaze, "small theta": small_theta, "noisy order": noisy_order}
+    outcomes += [check() for name, check in others.items() if wanted in name]
     print(f"{sum(outcomes)} passed, {len(outcomes) - sum(outcomes)} failed")
     sys.exit(not (outcomes and all(outcomes)))

@@ -52,7 +52,7 @@ def with_error(value: float, error: float | None) -> str:
     if not error:
         return f"{value:.4g}(?)" if error is None else f"{value:.12g}"
     place = math.floor(math.log10(error / 2.95))
-    scale = math.floor(math.log10(max(abs(value), error)))
+    scale = math.floor(math.log10(max(abs(round(value, -place)), error)))
     if place > 0 or scale < -5:
         return f"{value / 10.0**scale:z.{max(0, scale - place)}f}({error / 10.0 ** min(place, scale):.0f})e{scale}"
     return f"{value:z.{-place}f}({error / 10.0**place:.0f})"

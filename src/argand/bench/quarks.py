@@ -1,4 +1,4 @@
-"""Timing the staggered solver and its hopping term, on links that the process has roughened."""
+"""Timing the staggered solver and its hopping term, on random links."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from argand.lattice.checkerboard import EVEN, ODD
 from argand.models import Staggered
 from argand.models.gauge import NoisyGauge
 
-MASS, _STEP, _WARM_UP, _SITES_PER_CALL, _MOST_HOPS = 0.1, 0.02, 10, 2**20, 64
+MASS, _STEP, _SITES_PER_CALL, _MOST_HOPS = 0.1, 0.02, 2**20, 64
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,12 @@ class Quarks:
 
 def works(shape: tuple[int, ...], hardware: Hardware) -> Quarks:
     model = Staggered(lattice=shape, beta=5.8, mass=MASS, mu=0.1)
-    ensemble = started(
-        Process(model=model, replicas=1, seed=1, step=_STEP, measure_every=1e5, start="hot"), hardware
-    ).own
+    process = Process(model=model, replicas=1, seed=1, step=_STEP, measure_every=1e5, start="hot")
+    ensemble = started(process, hardware).own
     lattice, space, volume = ensemble.lattice, ensemble.space, ensemble.layout.volume
     assert isinstance(space, GroupSpace)
     u = space.for_model(space.field, chance.FIRST_STAGE)
     assert isinstance(u, NoisyGauge)
-    ensemble.creep(_WARM_UP)
     traces = model.quarks(lattice, u)[1]
     group = traces.group(model.species[0], 0)
     solve, krylov = lattice.machine.compile(group.solving(lattice)), group.solver.krylov

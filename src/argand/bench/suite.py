@@ -14,7 +14,7 @@ from typing import Any
 
 from llvmlite import binding
 
-from argand.bench import flat
+from argand.bench import flat, quarks
 from argand.bench.timing import ONE_THREAD, Work, fastest, started
 from argand.dynamics.process import Process
 from argand.job import examples, resources
@@ -103,6 +103,16 @@ def _flat(hardware: Hardware, replicas: int) -> Iterator[Figure]:
         yield Figure(f"{name}, {scheme}", duration, "ns per trajectory" if name in flat.FORMULAS else "ns per site")
 
 
+def _quarks(hardware: Hardware, shapes: Sequence[tuple[int, ...]]) -> Iterator[Figure]:
+    for shape in shapes[:2]:
+        works, name = quarks.works(shape, hardware), f"{label(shape)}, mass {quarks.MASS}"
+        hopping, solve, step = fastest(works.hopping, works.solve, works.step, rounds=3)
+        yield Figure(f"staggered hopping term, {label(shape)}", hopping, "ns per site and source")
+        yield Figure(f"staggered solve, {name}", solve, f"ns per site and source, in {works.iterations} iterations")
+        yield Figure(f"hopping in that solve, {label(shape)}", 200 * works.iterations * hopping / solve, "%")
+        yield Figure(f"staggered second-order step with cooling, {name}", step, "ns per site")
+
+
 def _threads() -> Iterator[Figure]:
     for shape in SHAPES[:2] if resources.cores() > 1 else ():
         one, two = fastest(steps(euler(shape)), steps(euler(shape), Hardware(threads=2)))
@@ -155,9 +165,20 @@ def measure(device: str) -> dict[str, Any]:
     """What --json prints."""
     hardware = Hardware(1, device)
     if device == "cuda":
-        return _document(hardware, chain(_kernels(hardware, CARD_SHAPES, 4096), _flat(hardware, 2**20)))
+        return _document(
+            hardware,
+            chain(_kernels(hardware, CARD_SHAPES, 4096), _flat(hardware, 2**20), _quarks(hardware, CARD_SHAPES)),
+        )
     return _document(
-        hardware, chain(_kernels(hardware, SHAPES, 8), _flat(hardware, 1024), _threads(), _memory(), _start_up())
+        hardware,
+        chain(
+            _kernels(hardware, SHAPES, 8),
+            _flat(hardware, 1024),
+            _quarks(hardware, SHAPES),
+            _threads(),
+            _memory(),
+            _start_up(),
+        ),
     )
 
 

@@ -14,6 +14,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest
 
 _ROUNDING, _COUNTABLE = 1e-9, 1e300
+_SUDDEN = 16  # how far a lagging control lets the drift's square outgrow the last, before it acts at once
 _SQUARED_DOWN_TO = 1 / 16  # or a far excursion would never end
 
 
@@ -32,6 +33,7 @@ class Control:
     allowance: Table  # steps until the host wants to be back
     underway: Table
     near_poles: bool = False  # the step falls with the drift's square, as the time to pass a pole does
+    lagging: bool = False  # for a noisy drift: a step that depended on its own noise would leave a bias at any size
 
     @classmethod
     def on(cls, machine: Machine, replicas: Replicas, largest: Largest, sizes: tuple[float, float, float]) -> Control:
@@ -58,6 +60,10 @@ def _choose(_: Value, control: Control) -> None:
     replicas = control.replicas
     square = where(replicas.remaining.value > 0, control.largest_drift.real_total(), 0.0)
     control.peak.set(maximum(square, control.peak.value))
+    if control.lagging:
+        last, going = replicas.last_square.value, replicas.remaining.value > 0
+        replicas.last_square.set(where(going, square, last))
+        square = where(going, maximum(square * (1 / _SUDDEN), last), 0.0)
     steep = (square > control.threshold * control.threshold).any()
     with when(steep | (control.undecided[0] > 0)):
         stuck = (replicas.remaining.value > 0) & (replicas.steps.value > control.most_steps)

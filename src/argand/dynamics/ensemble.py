@@ -177,7 +177,7 @@ class Ensemble:
     def control(self) -> Control:
         sizes = self.process.step, self.process.threshold, self.process.most_steps
         control = Control.on(self.lattice.machine, self.replicas, self.space.drift.largest, sizes)
-        return replace(control, near_poles=self.process.near_poles)
+        return replace(control, near_poles=self.process.near_poles, lagging=self.process.model.noisy)
 
     @cached_property
     def lives(self) -> Lives:

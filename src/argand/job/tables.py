@@ -68,7 +68,7 @@ class Langevin(Keys):
     step_check: bool = key(truth, True)
     corrections: bool | None = key(truth, None)
     coupled: bool | None = key(truth, None)
-    halvings: int | None = key(whole(0, 16), None)
+    halvings: int | None = key(whole(0, 7), None)
     probes: bool | None = key(truth, None)
     measure_every: float | None = key(real(1e-12), None)
     imaginary_noise: float = key(not_negative, 0.0)

@@ -1,9 +1,11 @@
 """Traces tr(X M⁻¹) = Σ weight η† X ψ over sources η: the quarks' drift, and their observables.
 
 The sources are random fourth roots of 1, or for the exact trace all the unit vectors. They are solved for in groups.
+Of four random ones, two repeat the others with the opposite sign on odd sites, which cancels the noise of one parity.
 
 A noisy drift adds ε² times its covariance to the 2ε of the Langevin noise, which would lower the scheme to first order.
 Only the holomorphic covariance counts, and it vanishes under the weights 1 + i and 1 − i, whose squares cancel.
+For the same reason a product of two observables then has no bias.
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from argand.compute.plan import Launch, Plan, While, launch
 from argand.lattice.cells import Read
 from argand.lattice.checkerboard import EVEN, ODD, Checkerboard
 from argand.lattice.fields import Field
+from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest, Tally
 from argand.models.gauge import Chance, Gauge
@@ -67,6 +70,10 @@ class Group:
     count: np.int64
     done: Table
     underway: Table
+
+    def weights(self, real: bool = False) -> list[Complex]:
+        turn, half = 0 if real or self.exact else 1j, self.solver.krylov.sources // 2
+        return [Complex.of(1 + sign * turn) * self.weight for sign in (1, -1) for _ in range(half)]
 
     def beginning(self, lattice: Lattice) -> Plan:
         dirac, krylov = self.solver.dirac, self.solver.krylov
@@ -143,28 +150,28 @@ def _next(_: Value, group: Group) -> None:
 
 
 def _draw(tile: Value, group: Group) -> None:
-    krylov, n = group.solver.krylov, group.solver.dirac.colours
+    solver, sources, n = group.solver, group.solver.krylov.sources, group.solver.dirac.colours
+
+    def unit(x: Site, source: int) -> list[Complex]:
+        chosen = group.done[0] * sources + source
+        return [Complex(where((x.number * n + i).equals(chosen), 1.0, 0.0)) for i in range(n)]
+
+    def roots(word: Value, size: float) -> list[Complex]:
+        return [Complex(*(where((word >> 2 * i + part & 1) > 0, size, -size) for part in (0, 1))) for i in range(n)]
+
     for parity in EVEN, ODD:
-        for x, _ in krylov.board.sites(tile, parity):
-            words = (
-                []
-                if group.exact
-                else group.solver.chance.noise().words(x.number, group.done[0] * MOST_SPECIES + group.species)
-            )
-            for k in range(krylov.sources * n):
-                if group.exact:
-                    chosen = group.done[0] * krylov.sources + k // n
-                    source = Complex(where((x.number * n + k % n).equals(chosen), 1.0, 0.0))
-                else:
-                    bits = (words[k // n] >> 2 * (k % n) + part & 1 for part in (0, 1))
-                    source = Complex(*(where(bit > 0, 0.5**0.5, -(0.5**0.5)) for bit in bits))
-                group.solver.begin_at(x, k, source, parity == EVEN)
+        for x, _ in solver.krylov.board.sites(tile, parity):
+            words = solver.chance.noise().words(x.number, group.done[0] * MOST_SPECIES + group.species)
+            for source in range(sources):
+                half, twin = divmod(source, sources // 2)
+                eta = unit(x, source) if group.exact else roots(words[half], 0.5**0.5 * (-1) ** (twin * parity))
+                for k, z in zip(solver.krylov.colours(source), eta, strict=True):
+                    solver.begin_at(x, k, z, parity == EVEN)
 
 
 def _gradient(tile: Value, group: Group, into: Field) -> None:
     s, u = group.solver, group.solver.dirac.u
-    turn = 0 if group.exact or u.group.unitary else 1j
-    weights = [Complex.of(-1 - turn * (-1) ** k) * group.weight for k in range(s.krylov.sources)]
+    weights = [-weight for weight in group.weights(real=u.group.unitary)]
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
             j = s.dirac.current(x, mu, s.eta, s.psi, weights)
@@ -176,10 +183,12 @@ def _measure(tile: Value, group: Group, tallies: tuple[Tally, Tally]) -> None:
     before = [either(group.done[0] > 0, partial(tally.part, tile, 0), lambda: Complex(0.0)) for tally in tallies]
     with tallies[0].collecting(tile) as condensate, tallies[1].collecting(tile) as density:
         for x in grid.sites(tile):
-            condensate(x, inner(*([field[x, k] for k in range(field.components)] for field in (s.eta, s.psi))))
-            density(x, s.dirac.current(x, uniform(grid.time), s.eta, s.psi, [Complex(1.0)] * s.krylov.sources).trace())
+            for source, weight in enumerate(weights := group.weights()):
+                eta, psi = ([field[x, k] for k in s.krylov.colours(source)] for field in (s.eta, s.psi))
+                condensate(x, inner(eta, psi) * weight)
+            density(x, s.dirac.current(x, uniform(grid.time), s.eta, s.psi, weights).trace())
     for tally, earlier in zip(tallies, before, strict=True):
-        tally.leave(tile, 0, earlier + tally.part(tile, 0) * (group.weight / grid.volume))
+        tally.leave(tile, 0, earlier + tally.part(tile, 0) * (1 / grid.volume))
 
 
 def _add(tile: Value, u: Gauge, gradient: Field, into: Drift, largest: Largest) -> None:
