@@ -31,7 +31,7 @@ def test_run_files_read():
 
 
 def test_every_key_is_in_the_reference():
-    reference = "".join((ROOT / "docs" / page).read_text() for page in ("run-file.md", "formulas.md"))
+    reference = "".join((ROOT / "docs" / page).read_text() for page in ("run-file.md", "formulas.md", "quarks.md"))
     tables = [*KINDS.values(), *OPTIONAL_TABLES.values()]
     assert [name for table in tables for name in table.names() if not re.search(rf"`\[?{name}[]`=]", reference)] == []
 
