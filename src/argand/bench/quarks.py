@@ -11,7 +11,7 @@ from argand.lattice.checkerboard import EVEN, ODD
 from argand.models import Staggered
 from argand.models.gauge import NoisyGauge
 
-MASS, _STEP, _SITES_PER_CALL, _MOST_HOPS = 0.1, 0.02, 2**20, 64
+MASS, _STEP, _SITES_PER_CALL, _MOST_HOPS = 0.1, 0.02, 2**17, 64
 
 
 @dataclass(frozen=True)

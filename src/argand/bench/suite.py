@@ -106,7 +106,7 @@ def _flat(hardware: Hardware, replicas: int) -> Iterator[Figure]:
 def _quarks(hardware: Hardware, shapes: Sequence[tuple[int, ...]]) -> Iterator[Figure]:
     for shape in shapes[:2]:
         works, name = quarks.works(shape, hardware), f"{label(shape)}, mass {quarks.MASS}"
-        hopping, solve, step = fastest(works.hopping, works.solve, works.step, rounds=3)
+        [hopping], (solve, step) = fastest(works.hopping, rounds=9), fastest(works.solve, works.step, rounds=2)
         yield Figure(f"staggered hopping term, {label(shape)}", hopping, "ns per site and source")
         yield Figure(f"staggered solve, {name}", solve, f"ns per site and source, in {works.iterations} iterations")
         yield Figure(f"hopping in that solve, {label(shape)}", 200 * works.iterations * hopping / solve, "%")
