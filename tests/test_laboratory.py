@@ -12,6 +12,7 @@ import argand
 from argand.cli import app
 from argand.job import examples, runfile
 from argand.job.laboratory import evolve
+from argand.job.laboratory.pace import paced
 from argand.job.laboratory.study import Study
 
 FIGURE_2 = examples.text("pole-flux")
@@ -133,3 +134,24 @@ def test_bad_input_is_refused_before_anything_is_written(command, text, change, 
 
 def test_other_commands_pass_over_the_table():
     assert invoke("exact", FIGURE_2)["observables"]["inverse"]["value"] == pytest.approx([0, 2], abs=1e-9)
+
+
+def test_narrow_features_are_resolved():
+    peak = argand.Formula(variables="z", action="z^2/2", observables={"o": "exp(-1e6*(z - 0.37)^2)"})
+    keys = {"trajectories": 100, "interpolate": [], "density": []}
+    variance = 1 - np.exp(-0.2) + 5e-7
+    expected = np.sqrt(5e-7 / variance) * np.exp(-(0.37**2) / (2 * variance))
+    [found] = argand.evolve(peak, times=[0.1], spread=1e-12, **keys)["observables"]["o"]["evolved"]
+    assert found == pytest.approx(expected, abs=1e-8)
+    barrier = Study.read(
+        {"model": {"kind": "formula", "variables": "z", "action": "z^2/2 + 30*exp(-1e4*(z - 0.37)^2)"}}, 1
+    )
+    assert np.sqrt(2 * paced(barrier, 0.5, 10**4).step) < 0.003  # a step's noise, against its width of 0.01
+
+
+def test_a_far_well_and_an_early_time_are_solved():
+    far = argand.spectrum(argand.Formula(variables="z", action="(z - 50)^2/2"), modes=3)
+    np.testing.assert_allclose(far["eigenvalues"], [0, -1, -2], atol=1e-7)
+    keys = {"start": 1, "times": [0.25, 2], "trajectories": 100, "interpolate": [], "density": []}
+    found = argand.evolve(argand.Formula(variables="z", action="-2*z^2", observables={"z": "z"}), **keys)
+    assert found["observables"]["z"]["evolved"][0] == pytest.approx(np.e)

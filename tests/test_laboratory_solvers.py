@@ -87,7 +87,7 @@ def test_what_does_not_converge_has_no_number():
     ]:
         one = study(start=start, **keys)
         with pytest.raises(Unsolved, match=reason):
-            evolved.observable(one.flow, one.functions["z"], one.start, TIMES)
+            evolved.observable(one.flow, one.functions["z"], one.start, TIMES[-1:])
 
 
 @pytest.mark.parametrize(

@@ -195,3 +195,23 @@ def test_a_finished_point_leaves_no_lattice_in_memory():
     arrays = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
     tracemalloc.stop()
     assert sum(trace.size for trace in arrays.traces) < 10**6
+
+
+def test_points_may_differ_in_their_observables():
+    model = argand.Field(lattice=[4], real="p", action="p^2", observables={"s": "slices(p^2)"})
+    found = argand.scan(model, {"lattice": [[2], [4]]}, time=20, seed=1, replicas=8, step_check=False)
+    header, short, long = (line.split(",") for line in found.as_csv().splitlines())
+    assert len(header) == len(short) == len(long)
+    assert (short[header.index("s[3]_re")], float(long[header.index("s[3]_re")])) == (
+        "",
+        found.points[1]["s[3]"].value.real,
+    )
+    assert "s[3]" in repr(found)
+    assert found.save_report().exists()
+
+
+def test_a_scan_keeps_the_start_that_it_began_with():
+    model, keys = argand.YangMills(lattice=[2, 2], beta=2, colours=2), {"time": 1, "out": "scan", "step_check": False}
+    argand.scan(model, {"gauge_action": ["wilson"]}, start="cold", **keys)
+    points = argand.scan(model, {"gauge_action": ["wilson", "symanzik"]}, **keys).points
+    assert [point.settings.langevin.start for point in points] == ["cold", "cold"]

@@ -60,6 +60,7 @@ def outcomes(result):
         (replace(QUARTIC, observables={"wild": "exp(2*z^4)"}), {}, {"variance": "inconclusive"}),
         (YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(1i)"), {"replicas": 32}, {"boundary terms": "failed"}),
         (GAUGE, {"stabilisation": 1, "time": 5, "step_check": False}, {"stabilisation": "inconclusive"}),
+        (GAUGE, {"stabilisation": 1e30, "time": 5, "replicas": 16}, {"stabilisation": "inconclusive"}),
         (PHASES, {"replicas": 32}, {"replicas": "failed"}),
     ],
 )
@@ -163,6 +164,8 @@ def test_stabilisation_is_extrapolated_away():
     cut_short = argand.report(result.directory)
     assert (outcomes(cut_short)["stabilisation"], cut_short.finished) == ("inconclusive", False)
     assert argand.resume(result.directory).observables == result.observables
+    stopped = argand.resume(result.directory, time=300, minutes=1e-6)
+    assert (stopped.observables, stopped.finished) == (result.observables, False)
 
 
 def test_the_second_image_and_the_zeros_are_measured():

@@ -22,3 +22,8 @@ def stabilise(tile: Value, u: Gauge, into: Drift, strength: float, step: float) 
             rate = minimum(strength * size * size * size, 0.5 / (u.grid.dimensions * step))
             for mu in loop(0, u.grid.dimensions):
                 add(x, mu, b * -rate)
+
+
+def relaxation(strength: float, norm: float, dimensions: int, colours: int) -> float:
+    """About how fast it would pull links of this mean norm back, with no cap. The action's own rates are 1 or more."""
+    return 2 * dimensions * strength * (4 * dimensions * colours * norm) ** 3

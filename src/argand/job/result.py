@@ -74,7 +74,7 @@ class Result:
         every = [level for trial in self.strengths.begun for level in trial.begun]
         self._survey, self._interval = levels[0].survey, self.settings.process.measure_every
         self.histories, self.seconds = Histories(levels[0].history), sum(level.history.seconds for level in every)
-        self.seed, self.retirements = self.settings.process.seed, self._survey.retirements
+        self.seed, self.retirements = self.settings.process.seed, self.trial.levels[0].survey.retirements
         self.steps = sum(level.survey.steps for level in every)
 
         self.observables, self.corrected = self.strengths.observables, self.trial.corrected
@@ -89,7 +89,9 @@ class Result:
         self.needs_finer_step = hopeful and bool(self.trial.unsettled) and len(levels) < MOST_LEVELS
         self.time_needed = self._time_for_precision() if hopeful else self.settings.time
         more = self.needs_finer_step or self.time_needed != self.settings.time
-        self.complete: bool = weaker[-1].complete if weaker else all(level.finished for level in levels) and not more
+        self.complete: bool = all(level.finished for level in levels) and (
+            all(run.complete for run in weaker) if weaker else not more
+        )
         self.needs_weaker = self.complete and not trouble and self.strengths.need_another
         lost = bool(weaker) and weaker[-1].trial.ended
         self.finished = lost or (self.complete and not self.needs_weaker) if finished is None else finished
@@ -142,7 +144,8 @@ class Result:
     @property
     def time(self) -> float:
         """The Langevin time that counts, per replica."""
-        return self._survey.kept * self._interval / self.settings.process.replicas
+        level = self.trial.finest if self.settings.langevin.precision else self.trial.levels[0]
+        return level.survey.kept * self._interval / self.settings.process.replicas
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -187,7 +190,7 @@ class Result:
 
     def as_dict(self) -> dict[str, Any]:
         """What --json prints."""
-        survey, process = self._survey, self.settings.process
+        survey, process = self.trial.levels[0].survey, self.settings.process
         return {
             "verdict": self.verdict,
             "checks": [asdict(check) for check in self.checks],

@@ -75,14 +75,15 @@ class Job:
         """A stabilised run is repeated at weaker strengths for as long as that changes it."""
         result, weaker = self._at_one_strength(path, settings), list[Result]()
         while result.needs_weaker and (folder := strengths.folder_of(path, len(weaker) + 1)) and not self.stop.due():
-            settings = strengths.settings_of(result.settings, len(weaker) + 1)
+            settings = _weakened(folder, result.settings, len(weaker) + 1)
             if not (folder / directory.RUN_FILE).exists():
                 with directory.writing_to(folder):
                     folder.mkdir(exist_ok=True)
                 _write_run_file(folder, settings)
             weaker.append(replace(self, criteria=())._at_one_strength(folder, settings))
             result = Result(path, result.levels, weaker[-1].trouble, weaker=weaker)
-        return result
+        unread = not result.trouble and strengths.folder_of(path, len(weaker) + 1).exists()
+        return _read(path, result.settings) if unread else result
 
     def _at_one_strength(self, path: Path, settings: Settings) -> Result:
         """Adds a level while the step's bias is in doubt, and time while the errors are too large."""
@@ -187,9 +188,17 @@ def _read(path: Path, run: Settings, finished: bool | None = None) -> Result:
     found = [Level(one, levels.history_of(levels.folder_of(path, k), one)) for k, one in enumerate(each)]
     result = Result(path, found, finished=finished)
     while result.strengths.need_another and (folder := strengths.folder_of(path, len(weaker) + 1)).exists():
-        weaker.append(_read(folder, strengths.settings_of(run, len(weaker) + 1)))
+        weaker.append(_read(folder, _weakened(folder, run, len(weaker) + 1)))
         result = Result(path, found, finished=finished, weaker=weaker)
     return result
+
+
+def _weakened(folder: Path, run: Settings, number: int) -> Settings:
+    """Under `precision` it may have found a longer time of its own."""
+    settings = strengths.settings_of(run, number)
+    if not (settings.langevin.precision and (folder / directory.RUN_FILE).exists()):
+        return settings
+    return replace(settings, langevin=replace(settings.langevin, time=max(run.time, stored_settings(folder).time)))
 
 
 def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int) -> int | None:

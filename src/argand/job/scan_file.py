@@ -52,6 +52,7 @@ class ScanFile:
     tables: runfile.Tables
     over: dict[str, list[Any]]
     from_neighbour: bool
+    names_start: bool = True
 
     @classmethod
     def of(cls, tables: runfile.Tables, over: Mapping[str, Iterable[Any]], from_neighbour: bool) -> ScanFile:
@@ -77,7 +78,7 @@ class ScanFile:
             "langevin.start",
         ):
             raise InputError(f"a point cannot start from its neighbour in {next(iter(given))}: put another key first")
-        return cls(_settings(tables, first).tables(), spelt, from_neighbour)
+        return cls(_settings(tables, first).tables(), spelt, from_neighbour, "start" in tables.get("langevin", {}))
 
     @classmethod
     def load(cls, path: Path) -> ScanFile:
@@ -94,6 +95,12 @@ class ScanFile:
     def with_seed(self, seed: int) -> ScanFile:
         """Unless it has one."""
         return replace(self, tables=runfile.changed({"langevin": {"seed": seed}}, self.tables))
+
+    def continuing(self, stored: ScanFile) -> ScanFile:
+        """What it leaves to the program stays as the program chose it then."""
+        chosen = stored.tables["langevin"]
+        start = {} if self.names_start else {"start": chosen["start"]}
+        return replace(self, tables=runfile.changed(self.tables, {"langevin": start})).with_seed(chosen["seed"])
 
     @cached_property
     def chains(self) -> list[list[Point]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check
 from argand.job import reporting
 from argand.job.result import Result
@@ -51,7 +52,8 @@ class Scan:
 
     @property
     def _names(self) -> list[str]:
-        return list(self.points[0].observables)
+        """Not every point need have them all."""
+        return list(dict.fromkeys(name for point in self.points for name in point))
 
     def as_dict(self) -> dict[str, Any]:
         points = [
@@ -74,8 +76,9 @@ class Scan:
         columns = [f"{name}_{part}" for name in self._names for part in ("re", "im", "re_error", "im_error")]
         writer.writerow([*self.parameters[0], *columns, "verdict", "finished", "retirements"])
         for values, point in zip(self.parameters, self.points, strict=True):
-            found = point.as_dict()["observables"].values()
-            numbers = [part for estimate in found for pair in ("value", "error") for part in estimate[pair] or ("", "")]
+            known = point.as_dict()["observables"]
+            pairs = (known.get(name, {}).get(pair) for name in self._names for pair in ("value", "error"))
+            numbers = [part for pair in pairs for part in pair or ("", "")]
             writer.writerow([*values.values(), *numbers, point.verdict, point.finished, point.retirements])
         return written.getvalue()
 
@@ -84,7 +87,9 @@ class Scan:
         from argand.report.plots import against_parameter  # Matplotlib is slow to import
 
         failed = [point.verdict == "failed" for point in self.points]
-        return against_parameter(name, self.parameters, [point[name] for point in self.points], failed)
+        _ = name in self._names or self.points[0][name]
+        found = [point.observables.get(name, Estimate()) for point in self.points]
+        return against_parameter(name, self.parameters, found, failed)
 
     def save(self) -> None:
         directory.write_text(self.directory / "table.csv", self.as_csv())
@@ -102,7 +107,8 @@ class Scan:
     def __repr__(self) -> str:
         rows = [(*self.parameters[0], *self._names, "verdict")]
         for values, point in zip(self.parameters, self.points, strict=True):
-            rows.append((*map(str, values.values()), *map(str, point.observables.values()), standing(point)))
+            found = (point.observables.get(name, "-") for name in self._names)
+            rows.append((*map(str, values.values()), *map(str, found), standing(point)))
         ending = [f"stored in {self.directory}, with table.csv and a plot of each observable"]
         ending += ["`argand report` on a point's directory gives its checks"]
         return "\n".join(

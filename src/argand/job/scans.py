@@ -33,7 +33,7 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
     if path and (path / directory.SCAN_FILE).exists():
         with directory.locked(path):
             stored = ScanFile.load(path)
-            scan = scan.with_seed(stored.tables["langevin"]["seed"])
+            scan = scan.continuing(stored)
             scan.refuse_changes_from(stored)
             job.admit(*(point.settings for point in scan.points() if not _has_begun(path / point.name)))
             return _carry_out(job, path, scan)

@@ -2,7 +2,7 @@
 
 The bias falls as a small power of the strength at first, and in proportion to it at last (arXiv:2405.20709). It also
 levels off where the strength is overwhelming. The norm tells those two plateaus apart: only on the first has it stopped
-growing.
+growing while the pull is slow.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, named
+from argand.dynamics.stabilisation import relaxation
 from argand.job.levels import seed_for
 from argand.job.settings import Settings
 from argand.job.trial import Trial
@@ -57,7 +58,9 @@ class Strengths:
         """What still depends on the strength, of two runs or more."""
         before, last = (trial.finest.survey.mean_norm or 0 for trial in self.trials[-2:])
         moving = [name for name in self.weakest.judged if _moves(*(t.observables[name] for t in self.trials[-2:]))]
-        return moving + ["the norm"] * (last > _STEADY_NORM * before)
+        process = self.weakest.settings.process
+        strong = relaxation(process.stabilisation, last, *process.model.site_shape[:2]) > 1
+        return moving + ["the norm"] * (strong or last > _STEADY_NORM * before)
 
     @property
     def need_another(self) -> bool:
@@ -82,7 +85,8 @@ class Strengths:
         elif len(self.begun) == _MOST_RUNS:
             advice = "Run again with a smaller cooling.stabilisation."
         else:
-            advice = "Resume with langevin.step_check = true, and for long enough to give errors."
+            advice = "Resume, for long enough to give errors"
+            advice += "." if self.weakest.settings.langevin.step_check else ", with langevin.step_check = true."
         return Check(name, "inconclusive", detail, advice)
 
 

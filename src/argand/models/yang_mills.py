@@ -67,10 +67,7 @@ class YangMills(LinkModel):
         return (pure or bool(self.theta)) if self.topology is None else self.topology
 
     def written(self) -> dict[str, Any]:
-        """Without the options that it does not use."""
-        keys = super().written() | ({"topology": True} if self._measures_charge else {})
-        unused = {"gauge_action": self.gauge_action == "wilson", "theta": not (self.theta or self._measures_charge)}
-        return {name: value for name, value in keys.items() if not unused.get(name)}
+        return super().written() | ({"topology": True} if self._measures_charge else {})
 
     @property
     def measured(self) -> tuple[str, ...]:  # type: ignore[override]

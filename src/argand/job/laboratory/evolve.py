@@ -50,6 +50,8 @@ def find(sampler: Sampler) -> dict[str, Any]:
             notes.append(f"{name} is not finite on some trajectories.")
         if study.trajectories >= _MANY and (heavy := study.times[mean.lopsided[:, k] > _LOPSIDED]).size:
             notes.append(f"The error of {name} is unreliable at t = {listed(heavy)}: a few trajectories dominate it.")
+    if study.model.noisy and course.lost_at < math.inf:
+        notes.append("A solve for the quarks that does not converge ends a trajectory too: see model.most_iterations.")
     found = {
         "times": study.times,
         "observables": observables,

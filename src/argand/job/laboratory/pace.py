@@ -13,12 +13,13 @@ from argand.errors import InputError
 from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import MOST_STEPS, RanAway, Swarm
 from argand.models import LinkModel
-from argand.theory.evolution.flow import Unsolved
+from argand.theory.evolution.flow import Unsolved, derivative
 
 _BIAS_OVER_NOISE, _COARSEST, _FEWEST_STEPS = 10, 0.15, 16
 _THRESHOLD_OVER_DRIFT, _ROUNDS, _PILOT_STEPS, _PILOT_NUMBERS = 2.5, 8, 4096, 512
 _LOOKS, _USUAL = (np.arange(1, 13) / 12) ** 1.5, 0.7  # as parts of the time; a quantile over them
 _THRESHOLD_NEAR_POLES, _NEAREST_POLES = 1.4, 4
+_NARROW_SPARED = 0.1  # of the slope of a narrow feature, where few steps fall
 _MOST_WORK = 1e13  # steps of one number: hours
 
 
@@ -30,6 +31,7 @@ def paced(study: Study, horizon: float, trajectories: int) -> Process:
     else:
         wanted = min(_COARSEST, (_BIAS_OVER_NOISE / math.sqrt(trajectories)) ** (1 / SCHEMES[given.scheme].order))
         stiffness, drift = _scales(study, process, horizon)
+        stiffness = max(stiffness, _NARROW_SPARED * _narrow_slope(study, horizon))
         step = given.step or float(f"{min(wanted / stiffness, horizon / _FEWEST_STEPS):.2g}")
         near_poles = _reaches_pole(study, horizon)
         threshold = given.drift_threshold or drift * (_THRESHOLD_NEAR_POLES if near_poles else _THRESHOLD_OVER_DRIFT)
@@ -47,6 +49,19 @@ def _reaches_pole(study: Study, horizon: float) -> bool:
     with suppress(Unsolved):
         return any(study.arrival(pole) < horizon for pole in study.flow.poles[:_NEAREST_POLES])
     return False
+
+
+@np.errstate(all="ignore")
+def _narrow_slope(study: Study, horizon: float) -> float:
+    """The highest peak of the drift's slope near the start. A pilot can jump a thin barrier and never see it."""
+    with suppress(Unsolved):
+        if not study.flow.poles:
+            reach = study.asked.spread + min(math.sqrt(2 * horizon), 10)
+            z = study.start.point + reach * np.linspace(-2, 2, 2**15)
+            slope, rise = abs(derivative(study.flow.force)([z])), study.flow.action([z]).real
+            peaks = (slope[1:-1] > slope[:-2]) & (slope[1:-1] > slope[2:]) & (rise[1:-1] < rise[len(z) // 2] + 100)
+            return float(np.nan_to_num(slope[1:-1][peaks], posinf=0).max(initial=0))
+    return 0.0
 
 
 def _scales(study: Study, process: Process, horizon: float) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from argand.theory.evolution.poles import earliest, found_near
 from argand.theory.function import Function
 
 _TRAJECTORIES, _FEWEST, _COST_OF_A_LINK = 10**6, 100, 32
+_POINT = 2e-6  # a spread that the solvers cannot tell from none
 _SHORTEST, _LONGEST, _LARGEST_MODEL = 1e-9, 1e9, 2**14
 
 
@@ -109,7 +110,7 @@ class Study:
 
     @property
     def start(self) -> Start:
-        return Start(complex(self.origin.flat[0]), self.asked.spread)
+        return Start(complex(self.origin.flat[0]), self.asked.spread * (self.asked.spread > _POINT))
 
     @cached_property
     def functions(self) -> dict[str, Function]:

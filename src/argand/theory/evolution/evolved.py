@@ -62,7 +62,17 @@ def on_nodes(line: Line, observables: list[Function], times: np.ndarray, level: 
 
 
 def observable(flow: Flow, function: Function, start: Start, times: np.ndarray) -> Converged:
-    """The mean of O(z;t) over the start, from the line through it."""
+    """The mean of O(z;t) over the start, from the line through it. Early times may do with a shorter one."""
+    try:
+        return _observable(flow, function, start, times)
+    except Unsolved:
+        if np.count_nonzero(times) < 2:
+            raise
+    early = observable(flow, function, start, times[: -(np.count_nonzero(times) // 2)])
+    return Converged(*(np.append(x, np.full(len(times) - len(x), np.nan)) for x in (early.values, early.errors)))
+
+
+def _observable(flow: Flow, function: Function, start: Start, times: np.ndarray) -> Converged:
     every = np.union1d(times, times[-1] * _RUNGS)
     mesh = Mesh(flow, start.point.imag, start.span, times[-1], [function], start if start.spread else None)
 

@@ -15,7 +15,8 @@ from argand.theory.function import Function
 
 _OUTWARDS = np.geomspace(1e-7, 1e7, 1600)
 _PROBES = 1.02 * legendre.leggauss(16)[0]  # just beyond the cell, so that no cut hides on an edge
-_TAIL = np.linalg.inv(legendre.legvander(_PROBES / 1.02, 15))[-3:].T
+_SERIES = np.linalg.inv(legendre.legvander(_PROBES / 1.02, 15))
+_TAIL, _SEARCHED, _MISSED = _SERIES[-3:].T, 2**15, 1e-4
 _RESOLVED, _ACTION_ACROSS, _FEWEST_CELLS, _MOST_CELLS, _HALVINGS = 1e-7, 10, 6, 600, 24
 _ON_THE_LINE, _AT_WALLS = 1e-10, 2e-4
 
@@ -89,6 +90,10 @@ class Mesh:
             if self.peak:
                 rough |= halves > 1.5 * self.peak.spread + 0.25 * abs(self.flow.offset(centres, self.peak.point.real))
             if not rough.any():
+                free = ~(np.isin(edges[:-1], walls) | np.isin(edges[1:], walls))
+                for function in self.flow.force, *self.functions:
+                    rough |= free & _hides_something(function, centres + 1j * self.height, halves)
+            if not rough.any():
                 return edges
             if len(edges := np.union1d(edges, centres[rough])) > _MOST_CELLS:
                 raise Unsolved(f"the drift is too steep, or it or the observable varies too quickly, along {self}")
@@ -100,3 +105,11 @@ class Mesh:
 def _rough(values: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
     """For each cell, whether the highest Legendre coefficients still count."""
     return ~(abs(values @ _TAIL).max(axis=1) <= _RESOLVED * (abs(values).max(axis=1) + floor))
+
+
+def _hides_something(function: Function, centres: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """For each cell, whether a narrow feature lies between its probes."""
+    dense = np.linspace(-1, 1, max(64, _SEARCHED // len(centres)))
+    probed, seen = (function([centres[:, None] + halves[:, None] * points]) for points in (_PROBES, dense))
+    missed = abs(seen - probed @ (legendre.legvander(dense / 1.02, 15) @ _SERIES).T).max(axis=1)
+    return missed > _MISSED * abs(seen).max(axis=1) + 1e-3 * _RESOLVED * np.median(abs(seen).max(axis=1)) + 1e-12

@@ -39,7 +39,8 @@ class Modes:
 
 def modes(flow: Flow, start: complex, count: int) -> Modes:
     """At least `count` if so many converge, and all that do not decay."""
-    mesh = Mesh(flow, start.imag, (start.real, start.real), math.inf)
+    centre = start.real if flow.periodic else _heaviest(flow, start)
+    mesh = Mesh(flow, start.imag, (centre, centre), math.inf)
     before, best = None, None
     for level in range(_LEVELS):
         if len((line := mesh.line(level)).z) > _MOST_NODES:
@@ -57,6 +58,13 @@ def modes(flow: Flow, start: complex, count: int) -> Modes:
     if not len(best[1].zero) or len(best[1].values) < min(count, 2):
         raise Unsolved(f"the eigenvalues do not converge on {mesh}: the spectrum may be continuous")
     return best[1]
+
+
+@np.errstate(all="ignore")
+def _heaviest(flow: Flow, start: complex) -> float:
+    """Where on the line through the start the weight is largest."""
+    z = start + np.sinh(np.linspace(-14, 14, 20_001))
+    return float(z[np.nan_to_num(flow.action([z]).real, nan=np.inf, neginf=np.inf).argmin()].real)
 
 
 def _eigenvalues(line: Line) -> np.ndarray:
