@@ -61,6 +61,8 @@ def outcomes(result):
         (YangMills(lattice=[4, 4], colours=2, beta="1.5*exp(1i)"), {"replicas": 32}, {"boundary terms": "failed"}),
         (GAUGE, {"stabilisation": 1, "time": 5, "step_check": False}, {"stabilisation": "inconclusive"}),
         (GAUGE, {"stabilisation": 1e30, "time": 5, "replicas": 16}, {"stabilisation": "inconclusive"}),
+        (replace(WELLS, action="4*(z^2 - 1)^2 + 0.001i*z"), {"time": 1500}, {"rare excursions": "inconclusive"}),
+        (Chain(links=1, colours=2, beta="0.24-0.48i", kappa=0.14, mu=1.1), {}, {"retirement": "inconclusive"}),
         (PHASES, {"replicas": 32}, {"replicas": "failed"}),
     ],
 )

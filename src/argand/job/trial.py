@@ -175,6 +175,7 @@ class Trial:
         if self.model.centre_charged:
             yield _centre(self.model.centre_charged)
         yield tail.check(self.tail)
+        yield from tail.small_parts(self.tail, self.judged)
         if isinstance(self.model, Staggered):
             yield from self._singular_drift(self.model)
         if not process.probes:

@@ -44,7 +44,11 @@ def retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: floa
     if survey.sample.limit < _HEADROOM * (survey.mean_norm or 0):
         detail += f" The limit cuts into the norm's usual range about {survey.mean_norm:.2g}, which biases the result."
         return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
-    if survey.life * interval < _LONG_LIFE * max(estimate.tau_int or 0 for estimate in estimates.values()):
+    memory = max(estimate.tau_int or 0 for estimate in estimates.values()) / interval
+    if 2 * memory * survey.retirements**2 > survey.kept > 0:  # each moves a mean by about 1/n, and its error is 1/√n
+        detail += " That is more than the root of the number of independent samples, so it may bias the result."
+        return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
+    if survey.life < _LONG_LIFE * memory:
         detail += " That is few autocorrelation times, so the selection may bias the result."
         return Check("retirement", "inconclusive", detail, "Compare with another cooling.limit.")
     return Check("retirement", "passed", detail)

@@ -14,16 +14,19 @@ blocks that have none. On a large one every block has some, and the histogram of
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from argand.analysis.verdict import Check, Outcome
+from argand.analysis.estimates import Estimate
+from argand.analysis.verdict import Check, Outcome, named
 
 _FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
 _MOST_PER_BLOCK = 2.4  # excursions that the maxima can count
 HEAVY, LIGHT = 4.5, 4.8  # powers
+_SWAMPED = 10  # errors that the outliers may be worth
 ADVICE = (
     "The process goes too often to infinity or to a pole, so its averages cannot be trusted, however small their "
     "errors. A longer run will not help. Change the variables, the kernel or the cooling, or move the parameters."
@@ -114,6 +117,11 @@ class Tail:
         return math.log(_RANKS[1] / _RANKS[0], far / near), math.log(fall, max(reach, 1.001))
 
     @property
+    def outliers(self) -> int:
+        """How many lie so far beyond the fit that a light tail would have none."""
+        return int(np.sum(self.drifts > self.drifts[-self.beyond - 1] * (1000 * self.beyond) ** (1 / LIGHT)))
+
+    @property
     def error(self) -> float:
         """Relative, of the power."""
         return 1 / math.sqrt(self.count - self.beyond)
@@ -149,8 +157,21 @@ def check(tail: Tail) -> Check:
     if outcome == "inconclusive":
         return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
     detail += " That is as steep as an exponential."
-    if tail.drifts[-1] > end * (1000 * tail.beyond) ** (1 / LIGHT):
+    if tail.outliers:
         detail += (
             f" A few reach {tail.drifts[-1]:.3g}: too few to matter at this precision, but they may at a higher one."
         )
     return Check(name, "passed", detail)
+
+
+def small_parts(tail: Tail, estimates: Mapping[str, Estimate]) -> list[Check]:
+    """Outliers that are nothing to the larger error of a complex mean can be all of a part that hardly fluctuates."""
+    worth = tail.outliers / math.sqrt(len(tail.drifts) * tail.sites) if tail.enough else 0  # of the larger error
+    swamped = [name for name, e in estimates.items() if e.error and 0 < _SWAMPED * min(e.error) < worth * max(e.error)]
+    detail = (
+        f"{tail.outliers} far excursions may outweigh the smaller of the two errors of {named(swamped)}."
+        if swamped
+        else ""
+    )
+    advice = "That part is carried by events too rare for this run. Quote both parts with the larger error."
+    return [Check("rare excursions", "inconclusive", detail, advice)] if swamped else []
