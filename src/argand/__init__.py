@@ -10,7 +10,7 @@ from argand.job.exact import Exact
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.scan_result import Scan
-from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Staggered, Vector, YangMills
+from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Ikkt, RandomMatrix, Staggered, Vector, YangMills
 from argand.models.custom import OwnModel
 from argand.version import __version__
 
@@ -25,9 +25,11 @@ __all__ = [
     "Findings",
     "Formula",
     "HeavyDense",
+    "Ikkt",
     "InputError",
     "Measurement",
     "OwnModel",
+    "RandomMatrix",
     "Result",
     "Scan",
     "Staggered",

@@ -10,10 +10,12 @@ from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
 from argand.errors import InputError
-from argand.models import LinkModel, Model
+from argand.models import LinkModel, MatrixModel, Model
+from argand.models.matrices.model import Scales
 
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
+_MATRIX_STEP_BIAS, _MEMORIES = 0.1**2, 60
 _STEPS = (1, 2, 2.5, 4, 5)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
@@ -37,6 +39,8 @@ def replicas(model: Model) -> int:
     by_size = {_FEW_LINKS: 32, 2**14: 8, 2**16: 4, 2**19: 2, math.inf: 1}
     if not is_lattice(model):
         by_size = {2: 1024, 4: 512, 16: 256, 128: 64, 1024: 32, math.inf: 8}
+    if isinstance(model, MatrixModel):
+        by_size = {64: 64, 256: 32, 1024: 16, math.inf: 8}
     return next(count for size, count in by_size.items() if model.size <= size)
 
 
@@ -64,8 +68,10 @@ def interval_for(model: Model, step: float) -> float:
 
 def in_flat_space(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
     """Keys of [langevin], from a pilot run. The process's own step and interval do not matter."""
+    if isinstance(process.model, MatrixModel):
+        return _for_matrices(process, process.model.scales, given_step, checked)
     lattice = is_lattice(process.model)
-    found = pilot.scales(replace(process, model=process.model.miniature()), longest=not lattice)
+    found = pilot.scales(replace(process, model=process.model.miniature(), norm=None), longest=not lattice)
     bias = _STEP_BIAS if lattice else _FLAT_STEP_BIAS
     size = given_step or _largest_step(bias, process.scheme, found.stiffness, checked)
     if size < pilot.SMALLEST_STEP:
@@ -76,6 +82,18 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
         "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
         "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.scatters else 0.0,
+    }
+
+
+def _for_matrices(process: Process, scales: Scales, given_step: float | None, checked: bool) -> dict[str, float]:
+    """From the model's own estimates. Starts are a quarter as wide as equilibrium, up to twice as wide."""
+    size = given_step or _largest_step(_MATRIX_STEP_BIAS, process.scheme, scales.stiffness, checked)
+    return {
+        "step": size,
+        "measure_every": interval(size, max(scales.memory / 4, _FEWEST_STEPS / 2 * size)),
+        "time": _round_down(_MEMORIES * scales.memory, (1, 1.5, 2, 3, 5, 7)),
+        "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * scales.drift:.2g}"),
+        "spread": float(f"{scales.width / 4:.2g}") if process.scatters else 0.0,
     }
 
 
@@ -90,7 +108,7 @@ def limit(process: Process) -> float:
         return math.inf
     size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.size))
     trial = replace(
-        process, model=model, replicas=count, seed=0, start="cold", sweeps=None, adaptive=True, probes=False
+        process, model=model, replicas=count, seed=0, start="cold", sweeps=None, norm=None, adaptive=True, probes=False
     )
     ensemble = Ensemble(
         replace(trial, step=size, measure_every=size * _PILOT_STEPS_PER_ROW, limit=math.inf, stabilisation=0.0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from argand.compute.plan import Plan, While
 from argand.compute.simd import Simd
 from argand.dynamics.census import EDGES
 from argand.dynamics.control import Control
-from argand.dynamics.cooling import cool
+from argand.dynamics.cooling import Cooling, cool
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.group_space import GroupSpace
 from argand.dynamics.lives import HUGE, RAN_AWAY, Lives
+from argand.dynamics.matrix_space import MatrixSpace
+from argand.dynamics.own_norm import OwnNorm
 from argand.dynamics.probes import Probe, looks
 from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate, Replicas
@@ -26,8 +28,9 @@ from argand.dynamics.schemes import SCHEMES
 from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
-from argand.models import LinkModel
+from argand.models import LinkModel, MatrixModel
 from argand.models.observables import CENSUS, image
+from argand.models.python import present
 
 _ROW_BUFFER = 2**22  # bytes
 _UNLIMITED = 2**32 - 1
@@ -48,8 +51,9 @@ class Ensemble:
 
     def __init__(self, process: Process, lattice: Lattice | None = None, first: int = 0) -> None:
         self.process, model = process, process.model
-        self.lattice = lattice or Lattice(process.layout(Simd.native(), process.replicas), hosted=model.hosted)
-        self.space = (GroupSpace if isinstance(model, LinkModel) else FlatSpace)(process, self.lattice)
+        self.lattice = lattice or Lattice(process.layout(Simd.native(), process.replicas), hosted=process.hosted)
+        flat = MatrixSpace if isinstance(model, MatrixModel) else FlatSpace
+        self.space = (GroupSpace if isinstance(model, LinkModel) else flat)(process, self.lattice)
         self.layout = self.lattice.layout
         self.held = range(first, first + self.layout.replicas)
         self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
@@ -203,7 +207,12 @@ class Ensemble:
     # The plans
 
     def cooling(self) -> Plan:
-        return cool(self.lattice, self.replicas, self.process.sweeps, self.space.sweep) if self.process.cooled else []
+        process = self.process
+        sweep: Callable[[Cooling], Plan] = self.space.sweep
+        if process.own_norm:
+            norm = OwnNorm(process.model, present(process.own_norm, "norm="))
+            sweep = partial(norm.sweep, self.lattice, self.space.field)
+        return cool(self.lattice, self.replicas, process.sweeps, sweep) if process.cooled else []
 
     @property
     def _measurement(self) -> Plan:
@@ -220,7 +229,7 @@ class Ensemble:
         drift = space.add_drift(space.field, space.drift)
         plan = [*space.ready(), *self.control.until_measurement(self.lattice, drift, move)]
         whole = self.process.is_short or (self.layout.target.threaded and self.layout.volume == 1)
-        return [fused(plan, self.layout.width)] if whole and not self.process.model.hosted else plan
+        return [fused(plan, self.layout.width)] if whole and not self.process.hosted else plan
 
     @cached_property
     def plan(self) -> Plan:

@@ -76,9 +76,10 @@ class Kicks:
                 for k in range(count):
                     yield block * together + k, normals[k * takes : (k + 1) * takes]
 
-    def halved(self, draw: Callable[[Noise], list[Value]], count: int) -> list[Value]:
+    def halved(self, draw: Callable[[Noise], list[Value]], count: int, noise: Noise | None = None) -> list[Value]:
         """The `count` normals that are drawn at the present counter, through all the halvings."""
-        noise, normals = self.replicas.noise(self.seed, Stream.DYNAMICS), Variable(in_lanes(0.0), count, blank=True)
+        noise = noise or self.replicas.noise(self.seed, Stream.DYNAMICS)
+        normals = Variable(in_lanes(0.0), count, blank=True)
         for depth in loop(0, uniform(self.halvings) + 1):
             counter, later = noise.step // self.turns >> uniform(self.halvings) - depth, (depth > 0).to_integer()
             drawn = draw(replace(noise, stream=later * (depth + Stream.HALVINGS), step=counter >> later))

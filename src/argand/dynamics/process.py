@@ -8,12 +8,14 @@ from typing import Any, Literal
 import numpy as np
 
 from argand.compute.group import Group
+from argand.compute.simd import Simd
 from argand.compute.target import Target
 from argand.dynamics.census import EDGES
 from argand.dynamics.kernels import Given
 from argand.dynamics.kicks import PER_COUNTER
+from argand.keys.tables import Named
 from argand.lattice.layout import Layout
-from argand.models import FlatModel, LinkModel, Model
+from argand.models import FlatModel, LinkModel, MatrixModel, Model
 from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image
 
 STARTS = ("cold", "apart", "hot")
@@ -42,6 +44,7 @@ class Process:
     start: str | tuple[complex, ...] = "cold"
     spread: float = 0.0
     sweeps: int | None = None
+    norm: str | Named | None = None
     limit: float = math.inf
     stabilisation: float = 0.0
     probes: bool = False
@@ -77,6 +80,16 @@ class Process:
     @property
     def cooled(self) -> bool:
         return self.model.has_symmetry and self.sweeps != 0 and not self.unitary
+
+    @property
+    def own_norm(self) -> str | None:
+        """What stands for the user's Python function, if that is cooled on."""
+        return self.norm.get("python") if isinstance(self.norm, Named) and self.cooled else None
+
+    @property
+    def hosted(self) -> bool:
+        """Whether its plans call Python."""
+        return self.model.hosted or self.own_norm is not None
 
     @property
     def noise_sizes(self) -> tuple[complex, ...]:
@@ -139,13 +152,18 @@ class Process:
         model = self.model
         return (
             isinstance(model, FlatModel)
+            and self.own_norm is None
             and model.shape == (1,)
             and model.size <= _FEW_VARIABLES
             and model.instructions <= _SHORT_CODE
         )
 
     def layout(self, target: Target, replicas: int, ranks: int = 1) -> Layout:
-        """Ghosts are one site deep, so a model that reads farther is not cut across ranks."""
+        """Ghosts are one site deep, so a model that reads farther is not cut across ranks. Nor is one that a
+        user's norm must see whole."""
+        if isinstance(self.model, MatrixModel):
+            return Layout.best(self.model.shape, replicas, Simd(1))
+        ranks = 1 if self.own_norm else ranks
         target = (
             target.interleaved(self.replicas // (2 * self.model.size))
             if self.is_short and not target.threaded

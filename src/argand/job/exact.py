@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from argand.errors import InputError
-from argand.models import BoseGas, Chain, Formula, Model, Vector, YangMills
+from argand.models import BoseGas, Chain, Formula, Model, RandomMatrix, Vector, YangMills
 from argand.report.text import table
 from argand.theory.solution import Expectation, Solution
 
@@ -59,7 +59,14 @@ def solve(model: Model) -> Exact:
 
 def _solution(model: Model) -> Solution:
     """A subclass has another action, so the class itself decides."""
-    from argand.theory import bose, characters, function, quadrature, vector  # other commands start without them
+    from argand.theory import (
+        bose,
+        characters,
+        chiral,
+        function,
+        quadrature,
+        vector,
+    )  # other commands start without them
 
     if type(model) is Formula:
         observables = {name: mean.operands[0] for name, mean in model.formulas.items()}
@@ -69,6 +76,8 @@ def _solution(model: Model) -> Solution:
         return quadrature.solve(action, observables, model.variables)
     if type(model) is Vector:
         return vector.solve(model.n, model.sigma, model.kappa)
+    if type(model) is RandomMatrix:
+        return chiral.solve(model.n, model.mass, model.flavours)
     if type(model) is Chain:
         return characters.chain(model.colours, model.beta, model.kappa, model.mu)
     if type(model) is YangMills:
@@ -85,5 +94,5 @@ def _solution(model: Model) -> Solution:
         return bose.solve(model.lattice, model.mass, model.mu)
     raise InputError(
         f"there are no exact values for {model.kind}: there are for a formula of up to three variables, vector, chain, "
-        "yang-mills in 2 dimensions, and bose-gas with lambda = 0"
+        "random-matrix, yang-mills in 2 dimensions, and bose-gas with lambda = 0"
     )

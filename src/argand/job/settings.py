@@ -14,8 +14,10 @@ import tomli_w
 from argand.dynamics import defaults, kernels
 from argand.dynamics.process import Process
 from argand.errors import InputError, nearest
+from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
-from argand.models import KINDS, FlatModel, LinkModel, Model
+from argand.keys.tables import Named
+from argand.models import KINDS, FlatModel, LinkModel, MatrixModel, Model
 from argand.models.typed import Typed
 from argand.storage import configurations
 
@@ -59,6 +61,8 @@ class Settings:
             model["observables"] = {**inside, **tables["observables"]}
         others: list[Any] = [table.read(tables.get(name, {})) for name, table in OPTIONAL_TABLES.items()]
         settings = cls(KINDS[kind].read(model), *others)
+        norm = norms.fitted(settings.cooling.norm, settings.model)
+        settings = replace(settings, cooling=replace(settings.cooling, norm=norm))
         lattice = defaults.is_lattice(settings.model)
         if settings.langevin.precision and settings.langevin.time is None and lattice:
             settings = settings._filled(time=defaults.LATTICE_TIME / 5)
@@ -95,6 +99,8 @@ class Settings:
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
         settings = settings._filled(coupled=isinstance(model, FlatModel))
+        if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
+            settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
         if isinstance(model, LinkModel):
             step = given.step or defaults.step(model, given.scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
@@ -135,6 +141,9 @@ class Settings:
         for name in (name for name, used in (only_for_links if flat else only_if_flat).items() if used):
             users = "gauge theories" if flat else "formulas, fields and vectors"
             raise InputError(f"{name} = {self.flat()[name]!r:.60} is only for {users}")
+        for name in ("langevin.kernel", "langevin.start") if isinstance(model, MatrixModel) else ():
+            if only_if_flat[name]:
+                raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
         if isinstance(given.start, tuple) and len(given.start) not in (1, model.site_shape[0]):
             raise InputError(f"langevin.start has {len(given.start)} values for {model.site_shape[0]} variables")
         if isinstance(model, FlatModel) and given.kernel is not None:

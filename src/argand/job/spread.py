@@ -22,6 +22,7 @@ from argand.job.world import World
 from argand.lattice.fields import Part, SiteOrder, Slab, assembled
 from argand.lattice.lattice import Lattice
 from argand.lattice.layout import Layout
+from argand.models import MatrixModel
 from argand.storage.slabs import slabs
 
 
@@ -128,6 +129,8 @@ class _Share:
 
 def _take_share(world: World, process: Process, hardware: Hardware) -> InputError | None:
     world.held = None
+    if hardware.device != "cpu" and isinstance(process.model, MatrixModel):
+        return InputError(f"device {hardware.device}: {process.model.kind} runs only on the CPU, through its BLAS")
     layout = arrangement(process, hardware.target, world.size)
     group = world.rank // math.prod(layout.ranks)
     peers, first = world.group(math.prod(layout.ranks)), group * layout.replicas
@@ -138,9 +141,7 @@ def _take_share(world: World, process: Process, hardware: Hardware) -> InputErro
         card, threads = hardware.card_for(world.place_on_node), hardware.threads_for(world.ranks_on_node)
     except InputError as error:
         return error
-    world.held = _Share(
-        ensemble := Ensemble(process, Lattice(layout, threads, card, peers, process.model.hosted), first)
-    )
+    world.held = _Share(ensemble := Ensemble(process, Lattice(layout, threads, card, peers, process.hosted), first))
     rooms = [(ensemble.host_bytes if card else ensemble.bytes_needed, hardware.memory // world.ranks_on_node, "")]
     for needed, free, where in rooms + ([(ensemble.bytes_needed, card.free_memory(), " on the GPU")] if card else []):
         if needed > free:

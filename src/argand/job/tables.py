@@ -12,6 +12,7 @@ from argand.dynamics.kernels import Given
 from argand.dynamics.process import STARTS
 from argand.dynamics.schemes import SCHEMES
 from argand.formulas.tokens import text_of
+from argand.job import norms
 from argand.keys.readers import (
     choice,
     complex_number,
@@ -24,7 +25,7 @@ from argand.keys.readers import (
     truth,
     whole,
 )
-from argand.keys.tables import Keys, key
+from argand.keys.tables import Keys, Named, key
 from argand.storage import configurations
 
 _MOST_VALUES, _LARGEST_MATRIX = 2**16, 1024
@@ -81,7 +82,7 @@ class Langevin(Keys):
 class Cooling(Keys):
     table: ClassVar[str] = "cooling"
     sweeps: int | None = key(whole(0, 10_000), None)
-    norm: str = key(choice("unitarity"), "unitarity")
+    norm: str | Named | None = key(norms.read, None)
     limit: float | None = key(real(0, strictly=True, infinite=True), None)
     stabilisation: float = key(not_negative, 0.0)
 

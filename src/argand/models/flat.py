@@ -11,6 +11,7 @@ import numpy as np
 from argand.formulas.graph import Node
 from argand.formulas.parser import Vocabulary
 from argand.models.protocol import Model
+from argand.models.symmetries import Rotations, Symmetry
 
 MOST_VARIABLES = 256  # on a site
 
@@ -44,6 +45,10 @@ class FlatModel(Model):
     @property
     def has_symmetry(self) -> bool:
         return self.rotations is None or len(self.rotations) > 0
+
+    @property
+    def symmetry(self) -> Symmetry:
+        return Rotations(self.size if self.rotations is None else self.site_shape[0], self.rotations)
 
     def configuration(self, values: np.ndarray) -> Any:
         return values.ravel()

@@ -17,6 +17,7 @@ from argand.keys.readers import whole
 from argand.keys.tables import key
 from argand.lattice.tally import Tally
 from argand.models.protocol import Model, State
+from argand.models.symmetries import Conjugation
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,12 @@ class LinkModel(Model):
     @property
     def has_symmetry(self) -> bool:
         return True
+
+    @property
+    def symmetry(self) -> Conjugation:
+        sites = np.arange(math.prod(self.shape)).reshape(self.shape)
+        ahead = np.stack([np.roll(sites, -1, mu) for mu in range(sites.ndim)], axis=-1)
+        return Conjugation(self.colours, sites.repeat(sites.ndim), ahead.ravel())
 
     @property
     @abstractmethod

@@ -26,6 +26,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Largest, Tally
 from argand.models import observables as own
 from argand.models.python import Function, present
+from argand.models.symmetries import Symmetry
 from argand.models.zeros import summary
 
 _NOWHERE = np.int64(0)
@@ -127,6 +128,10 @@ class Model(Keys, ABC):
         """What a user's function is given, of values[site, component, …]."""
         return values.reshape(*self.shape, *self.site_shape)
 
+    def values_of(self, configuration: np.ndarray) -> np.ndarray:
+        """The inverse, where that is an array."""
+        return configuration.reshape(-1, *self.site_shape)
+
     @abstractmethod
     def example(self, random: np.random.Generator) -> np.ndarray:
         """Complexified values[site, component, …] with no symmetry."""
@@ -140,6 +145,11 @@ class Model(Keys, ABC):
     def has_symmetry(self) -> bool:
         """One that can be cooled."""
         return False
+
+    @property
+    @abstractmethod
+    def symmetry(self) -> Symmetry:
+        """That one, for cooling on a user's own norm."""
 
     def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """By an element of that symmetry, complexified."""

@@ -1,0 +1,52 @@
+"""The key cooling.norm: a name, a table of weights, or a Python function."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from argand.dynamics.own_norm import OwnNorm
+from argand.errors import InputError, nearest
+from argand.keys.readers import not_negative, positive, whole
+from argand.keys.tables import Named
+from argand.models import MatrixModel, Model
+from argand.models.python import Described, name_of
+
+_OF_EIGENVALUES = {"xi": positive, "lowest": whole(1, 2**20)}
+
+
+def read(given: Any) -> str | Named:
+    if callable(given):
+        return Named(python=Described.of(given, name_of(given)))
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, Mapping):
+        raise ValueError("must be a name, a table of weights such as { hermiticity = 1 }, or a Python function")
+    if isinstance(given.get("python"), str):
+        return Named(given)
+    found = Named()
+    for name, value in given.items():
+        try:
+            found[str(name)] = _OF_EIGENVALUES.get(name, not_negative)(value)
+        except ValueError as error:
+            raise ValueError(f"{name} {error}") from None
+    return found
+
+
+def fitted(norm: str | Named | None, model: Model) -> str | Named:
+    """Refuses a norm that the model does not have.
+
+    A function is given its value at a test point, so that a run is not resumed with another in its place.
+    """
+    known = model.norms if isinstance(model, MatrixModel) else ("unitarity",)
+    if isinstance(norm, Named) and "python" in norm:
+        if not isinstance(name := norm["python"], Described):
+            return norm
+        value = OwnNorm(model, name.object).check()
+        return Named({"fingerprint": f"{value:.6g}"} | norm)
+    if isinstance(norm, Named) and not isinstance(model, MatrixModel):
+        raise InputError("cooling.norm: a table of weights is only for matrix models")
+    for name in norm if isinstance(norm, Named) else [norm or known[0]] if norm != "" else [""]:
+        if name not in known and not (isinstance(norm, Named) and name in _OF_EIGENVALUES and "eigenvalue" in norm):
+            raise InputError(f"cooling.norm = {name!r:.60} is not known for {model.kind}: {nearest(name, known)}")
+    if isinstance(norm, Named) and not any(norm.get(name) for name in known):
+        raise InputError("cooling.norm has no weight above 0. For no cooling, set cooling.sweeps = 0.")
+    return norm or known[0]

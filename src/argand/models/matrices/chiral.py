@@ -1,0 +1,101 @@
+"""The drift and the observables of chiral random matrices.
+
+The routines hold Φ₁, Φ₂, Ψ₁†, Ψ₂†, where Ψ has replaced Φ†, and W = −Y†. On the real manifold at μ = 0, W = X.
+Their parameters are n, m, e^μ and the flavours.
+"""
+
+import numpy as np
+
+from argand.compute.blas import DAGGER, PLAIN, blank, compiled, invert, multiply
+from argand.models.matrices.algebra import is_real, keep_real, overlap, sight, spectrum
+
+_ROUNDING = 1e-15
+
+
+@compiled
+def unpack(z: np.ndarray, matrices: np.ndarray) -> None:
+    """Φ = a + ib and Ψᵀ = a − ib, for z[k, i, j] = (a, b)."""
+    both, half = matrices.reshape(len(z)), len(z) // 2
+    phi, psi = both[:half], both[half:]
+    for k in range(half):
+        a, b = z[2 * k], z[2 * k + 1]
+        phi[k], psi[k] = complex(a.real - b.imag, b.real + a.imag), complex(a.real + b.imag, b.real - a.imag)
+
+
+@compiled
+def pack(matrices: np.ndarray, z: np.ndarray) -> None:
+    both, half = matrices.reshape(len(z)), len(z) // 2
+    phi, psi = both[:half], both[half:]
+    for k in range(half):
+        p, q = phi[k], psi[k]
+        z[2 * k] = complex(0.5 * (p.real + q.real), 0.5 * (p.imag - q.imag))
+        z[2 * k + 1] = complex(0.5 * (p.imag + q.imag), 0.5 * (q.real - p.real))
+
+
+@compiled
+def combine(a: complex, x: np.ndarray, b: complex, y: np.ndarray, into: np.ndarray) -> None:
+    """into = a x + b y"""
+    first, second, result = x.reshape(x.size), y.reshape(x.size), into.reshape(x.size)
+    for k in range(x.size):
+        result[k] = a * first[k] + b * second[k]
+
+
+@compiled
+def blocks(matrices: np.ndarray, fugacity: complex, x: np.ndarray, w: np.ndarray) -> None:
+    """Of the Dirac operator."""
+    combine(fugacity, matrices[0], 1 / fugacity, matrices[1], x)
+    combine(1 / fugacity.conjugate(), matrices[2], fugacity.conjugate(), matrices[3], w)
+
+
+@compiled
+def _propagated(z: np.ndarray, n: int, mass: float, fugacity: complex) -> np.ndarray:
+    """The four matrices, and then X, W, G = (m² − XY)⁻¹, GX and G†W."""
+    work = blank(9, n, n)
+    x, w, g = work[4], work[5], work[6]
+    unpack(z, work[:4])
+    blocks(work[:4], fugacity, x, w)
+    multiply(g, x, PLAIN, w, DAGGER, 0.0)
+    for i in range(n):
+        g[i, i] += mass * mass
+    invert(g)
+    multiply(work[7], g, PLAIN, x, PLAIN, 0.0)
+    multiply(work[8], g, DAGGER, w, PLAIN, 0.0)
+    return work
+
+
+@compiled
+def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
+    """dΦ₁,₂ = −4NΦ₁,₂ + 2 flavours e^∓μ GX, and dΨ₁,₂ = −4NΨ₁,₂ − 2 flavours e^±μ YG."""
+    n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
+    work = _propagated(z, n, mass, fugacity)
+    for k in range(4):
+        factor = (1 / fugacity, fugacity, fugacity.conjugate(), 1 / fugacity.conjugate())[k]
+        combine(-4 * n + 0j, work[k], 2 * flavours * factor, work[7 + k // 2], work[k])
+    pack(work[:4], into)
+    if abs(abs(fugacity) - 1) < _ROUNDING and is_real(z):
+        keep_real(into)
+    return 2 * flavours**2 * (abs(fugacity) ** 2 + abs(fugacity) ** -2) * overlap(work[7:], work[7:])
+
+
+@compiled
+def measures(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
+    n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
+    work = _propagated(z, n, mass, fugacity)
+    trace, change = 0j, 0j  # tr G, and tr G ∂_μ(XW†)
+    for i in range(n):
+        trace += work[6, i, i]
+        for j in range(n):
+            of_x = fugacity * work[0, i, j] - work[1, i, j] / fugacity
+            of_w = fugacity * work[3, i, j].conjugate() - work[2, i, j].conjugate() / fugacity
+            change += of_x * work[8, i, j].conjugate() + of_w * work[7, i, j]
+    if abs(abs(fugacity) - 1) < _ROUNDING and is_real(z):
+        trace, change = complex(trace.real, 0), complex(0, change.imag)
+    into.fill(0)
+    into[0], into[1] = 2 * mass * flavours / n * trace, flavours / n * change
+    if len(into) > 2:
+        multiply(work[6], work[4], PLAIN, work[5], DAGGER, 0.0)
+        for square in spectrum(work[6]):
+            root = np.sqrt(-square)
+            sight(mass + root, into[2:])
+            sight(mass - root, into[2:])
+    return 0.0

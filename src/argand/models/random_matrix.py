@@ -1,0 +1,106 @@
+"""Chiral random matrix theory at finite density."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from argand.compute.routines import Routine
+from argand.errors import InputError
+from argand.keys.readers import complex_number, real, whole
+from argand.keys.tables import key
+from argand.models.matrices import chiral, chiral_cooling
+from argand.models.matrices.model import MatrixModel, Scales
+from argand.models.symmetries import Conjugation
+
+_LARGEST_MU = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomMatrix(MatrixModel):
+    """det(m² − XY)^flavours exp(−2N Σ tr Ψ_k Φ_k), with X = e^μ Φ₁ + e^−μ Φ₂ and Y = −e^−μ Ψ₁ − e^μ Ψ₂.
+
+    On the real manifold Ψ = Φ†. A configuration is [Φ₁, Φ₂, Ψ₁, Ψ₂].
+    """
+
+    kind: ClassVar[str] = "random-matrix"
+    measured: ClassVar[tuple[str, ...]] = ("condensate", "density")
+    norms: ClassVar[tuple[str, ...]] = ("anti-hermiticity", "hermiticity", "eigenvalue")
+
+    mass: float = key(real(1e-6, most=1e6))
+    mu: complex = key(complex_number)
+    flavours: int = key(whole(1, 32), 2)
+
+    def check(self) -> None:
+        if abs(self.mu.real) > _LARGEST_MU:
+            raise InputError(f"model.mu must lie between -{_LARGEST_MU} and {_LARGEST_MU}")
+
+    @property
+    def coordinates(self) -> int:
+        return 4 * self.n**2
+
+    @property
+    def fields(self) -> float:
+        return 10
+
+    @property
+    def has_determinant(self) -> bool:
+        return True
+
+    @property
+    def symmetry(self) -> Conjugation:
+        return Conjugation(self.n, np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]), special=False)
+
+    def configuration(self, values: np.ndarray) -> np.ndarray:
+        a, b = np.moveaxis(values.reshape(2, self.n, self.n, 2), -1, 0)
+        return np.concatenate([a + 1j * b, (a - 1j * b).mT])
+
+    def values_of(self, configuration: np.ndarray) -> np.ndarray:
+        phi, psi = configuration[:2], configuration[2:].mT
+        return np.stack([(phi + psi) / 2, (phi - psi) / 2j], axis=-1).reshape(1, -1)
+
+    def blocks(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """X and Y"""
+        up = cmath.exp(self.mu)
+        return up * matrices[0] + matrices[1] / up, -matrices[2] / up - up * matrices[3]
+
+    def action(self, matrices: np.ndarray) -> complex:
+        """S, up to 2πi. This defines the model: tests hold the drift to it."""
+        x, y = self.blocks(matrices)
+        phase, size = np.linalg.slogdet(self.mass**2 * np.eye(self.n) - x @ y)
+        return 2 * self.n * np.sum(matrices[:2] * matrices[2:].mT) - self.flavours * (size + np.log(phase))
+
+    def dirac_eigenvalues(self, matrices: np.ndarray) -> np.ndarray:
+        """Of D + m, where D = [[0, X], [Y, 0]]."""
+        roots = np.sqrt(np.linalg.eigvals(np.matmul(*self.blocks(matrices))))
+        return self.mass + np.concatenate([roots, -roots])
+
+    @property
+    def scales(self) -> Scales:
+        """From the Dirac eigenvalues ±ix at μ = 0, which lie π/2N apart, and which the flavours push from zero."""
+        x = (np.arange(self.n) + 0.5 + self.flavours / 2) * math.pi / (2 * self.n)
+        squares, rate = self.mass**2 + x * x, 4 * self.n
+        stiffness = rate + 4 * self.flavours / squares[0]
+        singular = self.flavours * math.sqrt(8 * math.cosh(2 * self.mu.real) * np.sum((x / squares) ** 2))
+        largest = math.sqrt(2 * rate * math.log(self.coordinates))
+        return Scales(stiffness, 1 / rate, rate**-0.5, max(singular, largest))
+
+    def mixture(self, name: str) -> dict[str, float]:
+        """By themselves, the other two norms let those parts of the matrices grow that only the density sees."""
+        return {"hermiticity": 0.003} | {name: 1.0}
+
+    def forces(self) -> Routine:
+        return Routine.of(chiral.forces, [self.n, self.mass, cmath.exp(self.mu), self.flavours])
+
+    def measures(self) -> Routine:
+        return Routine.of(chiral.measures, [self.n, self.mass, cmath.exp(self.mu), self.flavours])
+
+    def cools(self, weights: Mapping[str, float]) -> Routine:
+        sizes = [weights.get(name, 0.0) for name in ("hermiticity", "anti-hermiticity", "eigenvalue")]
+        modes = weights.get("xi", self.n**2 / 3), min(weights.get("lowest", math.inf), 2 * self.n)
+        return Routine.of(chiral_cooling.sweep, [self.n, self.mass, cmath.exp(self.mu), *sizes, *modes])
