@@ -15,7 +15,7 @@ from argand.models.matrices.model import Scales
 
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
-_MATRIX_STEP_BIAS, _MEMORIES = 0.1**2, 60
+_MATRIX_STEP_BIAS, _MEMORIES = 0.1**2, 90
 _STEPS = (1, 2, 2.5, 4, 5)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128

@@ -85,14 +85,14 @@ class RandomMatrix(MatrixModel):
         """From the Dirac eigenvalues ±ix at μ = 0, which lie π/2N apart, and which the flavours push from zero."""
         x = (np.arange(self.n) + 0.5 + self.flavours / 2) * math.pi / (2 * self.n)
         squares, rate = self.mass**2 + x * x, 4 * self.n
-        stiffness = rate + 4 * self.flavours / squares[0]
+        stiffness = rate + 8 * self.flavours / squares[0]
         singular = self.flavours * math.sqrt(8 * math.cosh(2 * self.mu.real) * np.sum((x / squares) ** 2))
         largest = math.sqrt(2 * rate * math.log(self.coordinates))
         return Scales(stiffness, 1 / rate, rate**-0.5, max(singular, largest))
 
     def mixture(self, name: str) -> dict[str, float]:
         """By themselves, the other two norms let those parts of the matrices grow that only the density sees."""
-        return {"hermiticity": 0.003} | {name: 1.0}
+        return {"hermiticity": float(f"{0.003 * min(1, 30 / self.n):.2g}")} | {name: 1.0}
 
     def forces(self) -> Routine:
         return Routine.of(chiral.forces, [self.n, self.mass, cmath.exp(self.mu), self.flavours])

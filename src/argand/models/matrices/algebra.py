@@ -60,11 +60,10 @@ def trusted(generators: np.ndarray) -> float:
 
 @compiled
 def boost(a: np.ndarray, length: float, g: np.ndarray, inverse: np.ndarray) -> None:
-    """g = 1 + ta + (ta)²/2, which is positive. Any invertible matrix is a symmetry, so it need not be e^ta."""
-    multiply(g, a, PLAIN, a, PLAIN, 0.0)
+    """g = 1 + ta. Any invertible matrix is a symmetry, so it need not be e^ta."""
     for i in range(len(a)):
         for j in range(len(a)):
-            g[i, j] = inverse[i, j] = length * a[i, j] + 0.5 * length * length * g[i, j]
+            g[i, j] = inverse[i, j] = length * a[i, j]
         g[i, i] = inverse[i, i] = g[i, i] + 1
     invert(inverse)
 

@@ -16,7 +16,7 @@ from argand.models.descent import line_search
 from argand.models.matrices.algebra import FINITE, abs2, boost, keep_hermitian, overlap, sandwich, trusted
 from argand.models.matrices.chiral import blocks, combine, pack, unpack
 
-_EVEN = 0.1  # where the rest of the Hessian is this much of the whole, no basis is needed
+_NEARLY = 0.7  # of the gain that Newton's method foresees
 
 
 @compiled
@@ -114,7 +114,7 @@ def _direction(matrices: np.ndarray, parameters: np.ndarray, into: np.ndarray, w
         rest += parameters[6].real * _low_modes(work[6], work[7], parameters, gradient) / n
     for side in range(2):
         keep_hermitian(gradient[side])
-    if rest < _EVEN * main:
+    if parameters[4].real > parameters[3].real:
         _newton(pairs[0], rest, gradient, into, work[6:])
     else:
         for side in range(2):
@@ -149,4 +149,4 @@ def sweep(z: np.ndarray, norm: np.ndarray, parameters: np.ndarray) -> float:
     gain = line_search(_tried, (matrices, generators, scale, parameters, moved, work), before, scale * slope)
     if gain > 0:
         pack(moved, z)
-    return gain
+    return gain if gain < _NEARLY * -slope / 2 else 0.0  # otherwise another sweep has little to gain
