@@ -74,7 +74,8 @@ def test_drift_and_observables_follow_from_the_weight(model):
     ensemble, z = placed(model, probes=True)
     expected = [slope(lambda h, e=e: weight(model, z + h * e)) for e in np.eye(model.size)]
     assert ensemble.drifts()[ALL].ravel() == pytest.approx(expected, abs=1e-6)
-    assert model.values_of(matrices := model.configuration(z)) == pytest.approx(z)
+    matrices = model.configuration(z)
+    assert model.values_of(matrices) == pytest.approx(z)
     assert weight(model, model.transformed(z, np.random.default_rng(2))) == pytest.approx(weight(model, z))
 
     def by(key):
@@ -159,3 +160,75 @@ def test_noise_is_white_and_halved_steps_share_it():
     normals = np.concatenate([z.real / math.sqrt(3 * step), z.imag / math.sqrt(step)])
     assert normals @ normals.T / model.size == pytest.approx(np.eye(4), abs=0.08)
     assert len(np.unique(normals)) == normals.size
+
+
+@pytest.mark.parametrize(("mass", "condensate"), [(1, 1.8890768458), (5, 3.3376417949), (15, 3.0458069599)])
+def test_exact_condensate_at_n_30(mass, condensate):
+    exact = argand.exact(RandomMatrix(n=30, mass=mass / 30, mu=0.365))
+    assert (exact["condensate"].value, exact["density"].value) == pytest.approx((condensate, 0), abs=1e-10)
+
+
+@pytest.mark.parametrize("flavours", [1, 2, 5])
+def test_exact_condensate_against_quadrature_over_singular_values(flavours):
+    roots, weights = np.polynomial.laguerre.laggauss(12)
+    x, y = np.meshgrid(roots / 2, roots / 2)
+
+    def z(mass):
+        return weights @ ((x - y) ** 2 * ((mass**2 + x) * (mass**2 + y)) ** flavours) @ weights
+
+    found = argand.exact(RandomMatrix(n=2, mass=0.4, mu=1, flavours=flavours))["condensate"].value
+    assert found == pytest.approx(slope(lambda h: z(0.4 + h)) / 2)
+
+
+def test_cooling_cures_the_singular_drift_and_the_scan_shows_it():
+    model = RandomMatrix(n=4, mass=0.8, mu=0.6)
+    scan = argand.scan(model, {"mass": [model.mass], "sweeps": [2, 0]}, seed=1, time=2, replicas=32, progress=False)
+    (good, bad), exact = scan.points, argand.exact(model)["condensate"].value
+    assert abs(good["condensate"].value.real - exact) < 4 * good["condensate"].error[0] < 0.04
+    assert abs(bad["condensate"].value.real - exact) > 8 * bad["condensate"].error[0] and bad.verdict == "failed"
+    [line] = [line for line in scan.plot("condensate").axes[0].lines if line.get_label() == "exact"]
+    assert line.get_ydata() == pytest.approx(exact)
+    for point in scan.points:
+        without, with_cooling = (np.std(panel.lines[0].get_xdata()) for panel in point.plot("dirac").axes)
+        assert without > 1.2 * with_cooling
+
+
+def test_ikkt_scales_with_its_coupling_and_resumes_on_other_threads():
+    keys = {"seed": 1, "replicas": 16, "progress": False}
+    model = Ikkt(n=3, dimensions=8, coupling="exp(0.3i)")
+    whole, part = (argand.run(model, time=time, threads=1, **keys) for time in (2, 0.5))
+    assert np.all(abs(np.array([whole["action"].value - 16]).view(float)) < 4 * np.array(whole["action"].error))
+    assert np.angle(whole["extent"].value) == pytest.approx(-0.15, abs=0.005)
+    resumed = argand.resume(part.directory, time=2, threads=2, progress=False)
+    assert np.array_equal(resumed.histories["action"], whole.histories["action"])
+
+
+def test_a_real_action_stays_real_and_an_infinite_extent_fails():
+    result = argand.run(Ikkt(n=2, dimensions=6), time=0.5, replicas=4, seed=1, progress=False)
+    assert not result.histories["norm"].any() and not result.histories["action"].imag.any()
+    assert {check.name: check.outcome for check in result.checks}["flat directions"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "message"),
+    [
+        (CHIRAL, {"mass": 0}, "model.mass = 0"),
+        (CHIRAL, {"n": 10**5}, "model.n"),
+        (CHIRAL, {"norm": "unitarity"}, "not known for random-matrix"),
+        (CHIRAL, {"norm": {"hermiticity": 0}}, "no weight above 0"),
+        (CHIRAL, {"norm": {"hermiticity": 1, "xi": 3}}, "'xi' is not known"),
+        (CHIRAL, {"norm": {"hermiticity": -1}}, "hermiticity must be at least 0"),
+        (CHIRAL, {"kernel": 2}, "not for matrix models"),
+        (CHIRAL, {"device": "cuda"}, "only on the CPU"),
+        (BOSONIC, {"masses": [1, 2]}, "2 values for 6 dimensions"),
+        (BOSONIC, {"coupling": -1}, "diverges"),
+        (BOSONIC, {"masses": 0, "dimensions": 3}, "diverges along matrices that commute"),
+        (BOSONIC, {"fermion_mass": 1}, "needs model.fermions"),
+        (WEYL, {"masses": 1, "dimensions": 4}, "needs model.dimensions = 6"),
+        (WEYL, {"n": 100}, "at most 24"),
+        (WEYL, {"fermion_mass": 0, "start": "cold"}, "a zero of the massless"),
+    ],
+)
+def test_bad_input_is_refused(model, keys, message):
+    with pytest.raises(argand.InputError, match=message):
+        argand.run(model, **keys)

@@ -50,7 +50,7 @@ class Routine:
                 _loaded[function] = cached(partial(numba.cfunc, _SIGNATURE), _entry, name, _function=function)
         return cls(np.int64(_loaded[function].address), Table.of(parameters, complex), np.int64(np.size(parameters)))
 
-    def __call__(self, source: Array, sources: int, into: Array, results: int) -> Value:
+    def __call__(self, source: Array, sources: int, into: Array, results: int | np.int64) -> Value:
         assert target().width == 1
         vectors: list[tuple[Array, Any]] = [(source, sources), (into, results), (self.parameters, self.count)]
         given = [code for array, size in vectors for code in (array.data, uniform(size).code)]

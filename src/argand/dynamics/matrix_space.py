@@ -83,5 +83,5 @@ def _draw(tile: Value, kicks: _WideKicks, into: Field) -> None:
             for k, normals in enumerate(kicks.halved(draw, PER_COUNTER, noise)):
                 kicks.at_hand[block * PER_COUNTER + k] = normals
     for x in kicks.grid.sites(tile):
-        for k in loop(0, into.components):
-            into[x, k] = dot(sizes, [kicks.at_hand[k * len(sizes) + part] for part in range(len(sizes))])
+        for j in loop(0, into.components):
+            into[x, j] = dot(sizes, [kicks.at_hand[j * len(sizes) + part] for part in range(len(sizes))])

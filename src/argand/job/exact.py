@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from argand.errors import InputError
 from argand.models import BoseGas, Chain, Formula, Model, RandomMatrix, Vector, YangMills
 from argand.report.text import table
 from argand.theory.solution import Expectation, Solution
+
+_PLACES = 60
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,23 @@ def solve(model: Model) -> Exact:
         else f"the closed form gives only {', '.join(solution.observables)}"
     )
     return Exact(model, solution.method, {name: solution.observables.get(name, missing) for name in model.observed})
+
+
+def curves(models: Sequence[Model], key: str, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For a scan's plot, where a closed form is quick: an observable over the range that the models have in a key."""
+    table, _, key = key.partition(".")
+    if table != "model" or key not in ("mass", "mu") or any(type(model) is not RandomMatrix for model in models):
+        return []
+    given = np.array([getattr(model, key) for model in models])
+    if name not in RandomMatrix.measured or given.imag.any():
+        return []
+    places = np.linspace(given.real.min(), given.real.max(), _PLACES)
+
+    def at(model: Any, place: float) -> Model:
+        return replace(model, **{key: place})
+
+    families = dict.fromkeys(at(model, places[0]) for model in models)
+    return [(places, np.array([solve(at(one, x))[name].value for x in places])) for one in families]
 
 
 def _solution(model: Model) -> Solution:

@@ -1,14 +1,16 @@
 """The key cooling.norm: a name, a table of weights, or a Python function."""
 
+import pickle
 from collections.abc import Mapping
 from typing import Any
 
 from argand.dynamics.own_norm import OwnNorm
+from argand.dynamics.process import Process
 from argand.errors import InputError, nearest
 from argand.keys.readers import not_negative, positive, whole
 from argand.keys.tables import Named
 from argand.models import MatrixModel, Model
-from argand.models.python import Described, name_of
+from argand.models.python import Described, name_of, present
 
 _OF_EIGENVALUES = {"xi": positive, "lowest": whole(1, 2**20)}
 
@@ -50,3 +52,13 @@ def fitted(norm: str | Named | None, model: Model) -> str | Named:
     if isinstance(norm, Named) and not any(norm.get(name) for name in known):
         raise InputError("cooling.norm has no weight above 0. For no cooling, set cooling.sweeps = 0.")
     return norm or known[0]
+
+
+def admit(process: Process, ranks: int) -> None:
+    """Refuses a user's function that is not at hand, or that cannot reach the other ranks."""
+    if process.own_norm:
+        function = present(process.own_norm, "norm=")
+        try:
+            pickle.dumps(function if ranks > 1 else None)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            raise InputError("under MPI, cooling.norm must be a function defined at the top of a module") from None

@@ -20,9 +20,9 @@ from argand.dynamics import kernels
 from argand.errors import DamagedFile, nearest
 from argand.formulas.calculus import gradient
 from argand.formulas.graph import ZERO, variable
-from argand.job import world
+from argand.job import dirac, world
 from argand.job.levels import Level, folder_of
-from argand.models import LinkModel
+from argand.models import LinkModel, RandomMatrix
 from argand.models.formula import Formula
 from argand.models.observables import OF_SOLVER
 from argand.report import page, papers
@@ -125,6 +125,16 @@ def _quarks(result: Result) -> Figure:
     return singular_drift(result.trial.eigenvalues, largest["quark_drift"], largest["iterations"])
 
 
+def _spectra(result: Result) -> dict[str, np.ndarray]:
+    return dirac.load(result.directory, result.trial.begun[0].history.shape[0])
+
+
+def _dirac(result: Result) -> Figure:
+    from argand.report.dirac import with_and_without
+
+    return with_and_without(_spectra(result), result.settings.process.cooled)
+
+
 def _boundary(result: Result) -> Figure:
     from argand.report.evidence import boundary
 
@@ -170,6 +180,7 @@ def plots(result: Result) -> dict[str, Callable[[Result], Figure]]:
         "quarks": (_quarks, model.noisy and (_has_evidence(result) or result.trial.eigenvalues is not None)),
         "boundary": (_boundary, bool(_curves(result))),
         "step": (_step, len(result.trial.levels) > 1),
+        "dirac": (_dirac, bool(_spectra(result))),
         "norm": (_norm, measured),
         "plane": (_plane, isinstance(model, Formula) and model.size <= 2),
     }
@@ -196,6 +207,8 @@ def _methods(result: Result) -> set[str]:
         "stabilisation": process.stabilisation and not process.unitary,
         "quarks": process.model.noisy,
         "stout": getattr(process.model, "stout_steps", 0),
+        "matrix norms": process.cooled and isinstance(process.model, RandomMatrix),
+        "ikkt fermions": getattr(process.model, "fermions", False),
         "kernel": process.kernel != 1,
         "errors": any(estimate.error for estimate in result.observables.values()),
         "tail": "drift tail" in checks,

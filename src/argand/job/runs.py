@@ -13,7 +13,7 @@ import numpy as np
 
 from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
-from argand.job import configurations, criteria, eigenvalues, levels, runfile, strengths
+from argand.job import configurations, criteria, dirac, eigenvalues, levels, norms, runfile, strengths
 from argand.job.criteria import Criterion
 from argand.job.driver import Driver
 from argand.job.levels import Level
@@ -49,6 +49,7 @@ class Job:
         processes = [settings.process for settings in runs]
         for settings in runs:
             settings.model.check_runnable(settings.process.cooled)
+            norms.admit(settings.process, self.world.size)
             Spread(settings.process, self.hardware, self.world)
         for name in dict.fromkeys(name for settings in runs for name in settings.unused_parameters()):
             warnings.warn(f"model.parameters.{name} is never used", stacklevel=1)
@@ -97,6 +98,8 @@ class Job:
                     criteria.save(path, self.criteria, seen := found[0].history.shape[0])
                 result = Result(path, found, trouble)
                 interrupted = self.stop.due() or not all(level.finished for level in found)
+                if result.complete and not result.stopped_by:
+                    dirac.save(path, found[0], self.stop)
                 if result.complete or result.stopped_by or interrupted:
                     return result
                 if result.needs_finer_step:
@@ -149,6 +152,7 @@ class Job:
         if not pause or at_its_end or (history.last["age"] < 0).any():
             return Level(settings, history, schedule.last), None
         settings.model.check_runnable(cooled=False)
+        norms.admit(settings.process, self.world.size)
         settings = settings.limited()
         ensemble = Spread(settings.process, self.hardware, self.world, () if level else self.criteria)
         rows = _restore(folder, settings, ensemble, history.shape[0])

@@ -74,6 +74,7 @@ class ScanFile:
             "model.lattice",
             "model.links",
             "model.n",
+            "model.dimensions",
             "model.colours",
             "langevin.start",
         ):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check
 from argand.job import reporting
+from argand.job.exact import curves
 from argand.job.result import Result
 from argand.report import text
 from argand.storage import directory
@@ -89,7 +90,8 @@ class Scan:
         failed = [point.verdict == "failed" for point in self.points]
         _ = name in self._names or self.points[0][name]
         found = [point.observables.get(name, Estimate()) for point in self.points]
-        return against_parameter(name, self.parameters, found, failed)
+        exact = curves([point.settings.model for point in self.points], next(iter(self.parameters[0])), name)
+        return against_parameter(name, self.parameters, found, failed, exact)
 
     def save(self) -> None:
         directory.write_text(self.directory / "table.csv", self.as_csv())

@@ -17,7 +17,7 @@ from argand.errors import InputError, nearest
 from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
 from argand.keys.tables import Named
-from argand.models import KINDS, FlatModel, LinkModel, MatrixModel, Model
+from argand.models import KINDS, FlatModel, Ikkt, LinkModel, MatrixModel, Model
 from argand.models.typed import Typed
 from argand.storage import configurations
 
@@ -144,6 +144,8 @@ class Settings:
         for name in ("langevin.kernel", "langevin.start") if isinstance(model, MatrixModel) else ():
             if only_if_flat[name]:
                 raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
+        if isinstance(model, Ikkt) and model.fermions and not model.fermion_mass and given.start == "cold":
+            raise InputError('langevin.start = "cold" is a zero of the massless fermions\' determinant: use "hot"')
         if isinstance(given.start, tuple) and len(given.start) not in (1, model.site_shape[0]):
             raise InputError(f"langevin.start has {len(given.start)} values for {model.site_shape[0]} variables")
         if isinstance(model, FlatModel) and given.kernel is not None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from argand.analysis.checks import boundary, hidden, lives, mixing, poles, quarks, tail
+from argand.analysis.checks import boundary, hidden, lives, mixing, moments, poles, quarks, tail
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
@@ -155,6 +155,8 @@ class Trial:
             yield from self._correctness()
         else:
             yield _TOO_SHORT
+        if self.model.moments < math.inf:
+            yield moments.check(self.model.moments)
         if process.kernel != 1:
             yield _CYCLES[cycles.kept(process)]
 

@@ -61,11 +61,11 @@ class Ikkt(MatrixModel):
 
     @property
     def moments(self) -> float:
-        """The power of the matrices from which on no mean exists, by counting powers where one eigenvalue is far out.
+        """By counting powers where one eigenvalue is far out along the directions that have no mass.
 
         Fermions cancel the fall of the bosons' weight there. If they are massless, their zero modes bring another.
         """
-        if not (free := np.count_nonzero(self._masses == 0)):
+        if not (free := int(np.sum(self._masses == 0))):
             return math.inf
         if not self.coupling or self.fermion_mass:
             return 0
@@ -122,7 +122,7 @@ class Ikkt(MatrixModel):
         for _ in range(100):
             v = np.sqrt(v * pressure / (masses + 2 * coupling * (v.sum() - v)))
         rates = self.n * pressure / v
-        stiffness = self.n * (masses + 6 * coupling * (v.sum() - v)).max()
+        stiffness = self.n * (masses + 12 * coupling * (v.sum() - v)).max()
         largest = math.sqrt(2 * rates.max() * math.log(2 * self.coordinates))
         singular = self.fermions * weyl.SPINS * self.n**1.5 / math.sqrt(v.sum())
         return Scales(stiffness, 1 / rates.min(), math.sqrt(v.min() / self.n), max(largest, singular))

@@ -211,6 +211,11 @@ class Model(Keys, ABC):
         return {}
 
     @property
+    def moments(self) -> float:
+        """The power of the variables from which on the weight leaves no mean, where flat directions set one."""
+        return math.inf
+
+    @property
     def centre_charged(self) -> tuple[str, ...]:
         """The observables that a symmetry makes zero, although the process may stay in one of its sectors."""
         return ()

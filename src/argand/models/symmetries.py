@@ -1,4 +1,4 @@
-"""The directions in which a model can be cooled, in NumPy. They act on configurations, as a user's functions see them."""
+"""The directions in which a model can be cooled, in NumPy. They act on what a user's functions see."""
 
 from __future__ import annotations
 

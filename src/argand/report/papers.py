@@ -32,6 +32,8 @@ PAPERS = {
     "stabilisation": ("Dynamical stabilisation", ["arXiv:1808.04400", "arXiv:2405.20709"]),
     "quarks": ("Full QCD at finite density", ["Sexty, Phys. Lett. B 729, 108 (2014), arXiv:1307.7748"]),
     "stout": ("Stout smearing", ["Morningstar and Peardon, Phys. Rev. D 69, 054501 (2004), arXiv:hep-lat/0311018"]),
+    "matrix norms": ("Cooling of random matrices", ["arXiv:1604.07717"]),
+    "ikkt fermions": ("The six-dimensional IKKT model", ["arXiv:1712.07562"]),
     "kernel": ("Kernels, and integration cycles", ["arXiv:2211.15625", "arXiv:2412.17137", "arXiv:2508.14512"]),
     "errors": (
         "Errors from the Γ method",

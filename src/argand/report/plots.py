@@ -13,9 +13,16 @@ from argand.report import style
 
 @style.styled
 def against_parameter(
-    name: str, parameters: Sequence[Mapping[str, Any]], estimates: Sequence[Estimate], failed: Sequence[bool]
+    name: str,
+    parameters: Sequence[Mapping[str, Any]],
+    estimates: Sequence[Estimate],
+    failed: Sequence[bool],
+    exact: Sequence[tuple[np.ndarray, np.ndarray]] = (),
 ) -> Figure:
-    """Both parts against the first parameter. Points that failed or have no error are marked, and not joined."""
+    """Both parts against the first parameter. Points that failed or have no error are marked, and not joined.
+
+    `exact` has curves, each as its places and its values.
+    """
     along, *others = parameters[0]
     numeric = all(type(point[along]) in (int, float) and math.isfinite(point[along]) for point in parameters)
     x = np.array([point[along] if numeric else str(point[along]) for point in parameters])
@@ -30,9 +37,12 @@ def against_parameter(
         for curve in dict.fromkeys(curve_of):
             sound = np.flatnonzero((curve_of == curve) & ~broken & ~unsure)
             sound = sound[np.argsort(x[sound])] if numeric else sound
-            panel.errorbar(
-                x[sound], values[sound, part], errors[sound, part], fmt="o-", ms=4, lw=1, capsize=2, label=curve
-            )
+            drawn = x[sound], values[sound, part], errors[sound, part]
+            line, *_ = panel.errorbar(*drawn, fmt="o" if exact else "o-", ms=4, lw=1, capsize=2, label=curve)
+            if others and (wrong := (curve_of == curve) & broken).any():  # which curve a cross belongs to
+                panel.plot(x[wrong], values[wrong, part], "o", ms=10, mfc="none", color=line.get_color())
+        for places, truth in exact:
+            panel.plot(places, (truth.real, truth.imag)[part], "k", lw=1, zorder=1, label="exact")
         for chosen, marker, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
             if chosen.any():
                 panel.plot(x[chosen], values[chosen, part], marker, label=meaning)

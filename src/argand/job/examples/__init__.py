@@ -17,6 +17,8 @@ NAMES = (
     "quartic",
     "pole",
     "vector",
+    "random-matrix",
+    "ikkt",
     "bose-gas",
     "xy",
     "oscillator",

@@ -10,6 +10,7 @@ from argand.compute.blas import PLAIN, compiled, eigenvalues, invert, multiply
 
 FINITE = 1e100  # LAPACK's eigenvalue routines are given nothing larger
 _LONGEST = 0.7  # of a row of a
+_NEARLY = 0.7  # of the gain that Newton's method foresees
 
 
 @compiled
@@ -56,6 +57,12 @@ def trusted(generators: np.ndarray) -> float:
     for i in range(len(rows)):
         longest = max(longest, overlap(rows[i], rows[i]))
     return _LONGEST / np.sqrt(longest)
+
+
+@compiled
+def still_to_gain(gain: float, slope: float) -> float:
+    """Little after a whole step of Newton's method, and about as much again after one that fell short."""
+    return gain if gain < _NEARLY * -slope / 2 else 0.0
 
 
 @compiled

@@ -13,10 +13,17 @@ from numba.extending import register_jitable
 
 from argand.compute.blas import DAGGER, PLAIN, blank, compiled, diagonalise, multiply
 from argand.models.descent import line_search
-from argand.models.matrices.algebra import FINITE, abs2, boost, keep_hermitian, overlap, sandwich, trusted
+from argand.models.matrices.algebra import (
+    FINITE,
+    abs2,
+    boost,
+    keep_hermitian,
+    overlap,
+    sandwich,
+    still_to_gain,
+    trusted,
+)
 from argand.models.matrices.chiral import blocks, combine, pack, unpack
-
-_NEARLY = 0.7  # of the gain that Newton's method foresees
 
 
 @compiled
@@ -149,4 +156,4 @@ def sweep(z: np.ndarray, norm: np.ndarray, parameters: np.ndarray) -> float:
     gain = line_search(_tried, (matrices, generators, scale, parameters, moved, work), before, scale * slope)
     if gain > 0:
         pack(moved, z)
-    return gain if gain < _NEARLY * -slope / 2 else 0.0  # otherwise another sweep has little to gain
+    return still_to_gain(gain, slope)

@@ -18,6 +18,7 @@ from argand.models.matrices.algebra import (
     keep_real,
     overlap,
     sandwich,
+    still_to_gain,
 )
 
 _HALF = 0.5**0.5
@@ -159,4 +160,4 @@ def sweep(z: np.ndarray, norm: np.ndarray, parameters: np.ndarray) -> float:
     gain = line_search(_tried, (a, scale, moved, sums, differences, work), before, scale * slope)
     if gain > 0:
         pack(moved, z)
-    return gain
+    return still_to_gain(gain, scale * slope)

@@ -72,7 +72,7 @@ class MatrixModel(FlatModel):
 
     @abstractmethod
     def cools(self, weights: Mapping[str, float]) -> Routine:
-        """Cools by one sweep on a sum of the `norms`. It gives the norm before it, and returns what the sweep has gained."""
+        """One sweep on a sum of the `norms`. It gives the norm before it, and returns what another may gain."""
 
     def mixture(self, name: str) -> dict[str, float]:
         """The weights that a norm's name stands for."""
@@ -127,5 +127,5 @@ def _drift(tile: Value, z: State, routine: Routine, forces: Field, into: Drift) 
     into.largest.leave(tile, 0, into.largest.join(into.largest.part(tile, 0), Complex(in_lanes(singular))))
 
 
-def _measure(_: Value, z: State, routine: Routine, tally: Tally, count: int) -> None:
+def _measure(_: Value, z: State, routine: Routine, tally: Tally, count: np.int64) -> None:
     routine(z.field.array, z.field.components, tally.parts, count)
