@@ -15,7 +15,7 @@ from argand.models.matrices.model import Scales
 
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
-_MATRIX_STEP_BIAS, _MEMORIES = 0.1**2, 90
+_MATRIX_STEP_BIAS = 0.1**2
 _STEPS = (1, 2, 2.5, 4, 5)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
@@ -91,7 +91,7 @@ def _for_matrices(process: Process, scales: Scales, given_step: float | None, ch
     return {
         "step": size,
         "measure_every": interval(size, max(scales.memory / 4, _FEWEST_STEPS / 2 * size)),
-        "time": _round_down(_MEMORIES * scales.memory, (1, 1.5, 2, 3, 5, 7)),
+        "time": _round_down(scales.time, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * scales.drift:.2g}"),
         "spread": float(f"{scales.width / 4:.2g}") if process.scatters else 0.0,
     }

@@ -34,7 +34,7 @@ _ROUNDING = 1e-12
 
 
 class FlatSpace(Space):
-    curvature = 0
+    curvature, tames = 0, True
 
     @property
     def fields(self) -> int:  # type: ignore[override]
@@ -90,7 +90,8 @@ class FlatSpace(Space):
 
     def move(self, stage: Stage, destination: Field) -> Launch:
         """The step was chosen for the drift at its start. One that is found at a trial point near a pole is tamed."""
-        farthest = None if stage.weight == 1 else _TAMED * self.process.step * self.process.threshold
+        tamed = stage.weight != 1 and self.tames
+        farthest = _TAMED * self.process.step * self.process.threshold if tamed else None
         given = self.at(self.field), self.drift.field, self.kick, self.replicas
         return self.lattice.launch(_move, *given, stage.weight, farthest, destination)
 

@@ -32,6 +32,8 @@ _WIDE = 16  # counters that are drawn from at once, on any processor: stored run
 
 
 class MatrixSpace(FlatSpace):
+    tames = False  # the model's size of the drift is no bound on that of a coordinate
+
     def __init__(self, process: Process, lattice: Lattice) -> None:
         super().__init__(process, lattice)
         blas.THREADS.one_while(self)

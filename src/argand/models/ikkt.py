@@ -125,7 +125,8 @@ class Ikkt(MatrixModel):
         stiffness = self.n * (masses + 12 * coupling * (v.sum() - v)).max()
         largest = math.sqrt(2 * rates.max() * math.log(2 * self.coordinates))
         singular = self.fermions * weyl.SPINS * self.n**1.5 / math.sqrt(v.sum())
-        return Scales(stiffness, 1 / rates.min(), math.sqrt(v.min() / self.n), max(largest, singular))
+        memory = 1 / rates.min()
+        return Scales(stiffness, memory, 90 * memory, math.sqrt(v.min() / self.n), max(largest, singular))
 
     @property
     def _parameters(self) -> list[complex]:

@@ -18,7 +18,7 @@ from argand.models.matrices import chiral, chiral_cooling
 from argand.models.matrices.model import MatrixModel, Scales
 from argand.models.symmetries import Conjugation
 
-_LARGEST_MU = 10
+_LARGEST_MU, _SHARE = 10, 0.003
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,17 +82,26 @@ class RandomMatrix(MatrixModel):
 
     @property
     def scales(self) -> Scales:
-        """From the Dirac eigenvalues ±ix at μ = 0, which lie π/2N apart, and which the flavours push from zero."""
+        """From the Dirac eigenvalues ±ix at μ = 0, which lie π/2N apart, and which the flavours push from zero.
+
+        They feel μ as an imaginary noise, and a step of that must be short beside their distance m from the pole.
+        """
         x = (np.arange(self.n) + 0.5 + self.flavours / 2) * math.pi / (2 * self.n)
-        squares, rate = self.mass**2 + x * x, 4 * self.n
-        stiffness = rate + 8 * self.flavours / squares[0]
-        singular = self.flavours * math.sqrt(8 * math.cosh(2 * self.mu.real) * np.sum((x / squares) ** 2))
-        largest = math.sqrt(2 * rate * math.log(self.coordinates))
-        return Scales(stiffness, 1 / rate, rate**-0.5, max(singular, largest))
+        squares, rate, imaginary_noise = self.mass**2 + x * x, 4 * self.n, math.sinh(self.mu.real) ** 2
+        stiffness = (
+            rate + 8 * self.flavours / squares[0] + 20 * min(imaginary_noise, 1) / max(self.mass, 1 / self.n) ** 2
+        )
+        singular = self.flavours * math.sqrt(8 * (1 + 2 * imaginary_noise) * np.sum((x / squares) ** 2))
+        memories = 90 if self.n * self.mass > 1.5 else 120  # the lowest eigenvalue then makes the condensate noisy
+        return Scales(stiffness, 1 / rate, memories / rate, rate**-0.5, singular)
 
     def mixture(self, name: str) -> dict[str, float]:
-        """By themselves, the other two norms let those parts of the matrices grow that only the density sees."""
-        return {"hermiticity": float(f"{0.003 * min(1, 30 / self.n):.2g}")} | {name: 1.0}
+        """By themselves, the other two norms let those parts of the matrices grow that only the density sees.
+
+        But hermiticity also pulls the eigenvalues towards the pole. Where that is near, the condensate comes first.
+        """
+        share = _SHARE * min(1, 30 / self.n) * min(1, max(self.n * self.mass, 1) / 3) ** 5
+        return {"hermiticity": float(f"{share:.2g}")} | {name: 1.0}
 
     def forces(self) -> Routine:
         return Routine.of(chiral.forces, [self.n, self.mass, cmath.exp(self.mu), self.flavours])

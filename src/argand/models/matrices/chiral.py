@@ -65,7 +65,10 @@ def _propagated(z: np.ndarray, n: int, mass: float, fugacity: complex) -> np.nda
 
 @compiled
 def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
-    """dΦ₁,₂ = −4NΦ₁,₂ + 2 flavours e^∓μ GX, and dΨ₁,₂ = −4NΨ₁,₂ − 2 flavours e^±μ YG."""
+    """dΦ₁,₂ = −4NΦ₁,₂ + 2 flavours e^∓μ GX, and dΨ₁,₂ = −4NΨ₁,₂ − 2 flavours e^±μ YG.
+
+    The linear term needs no smaller step however large it is, so it is left out of the drift's size.
+    """
     n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
     work = _propagated(z, n, mass, fugacity)
     for k in range(4):

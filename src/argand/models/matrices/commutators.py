@@ -12,6 +12,7 @@ from argand.compute.blas import DAGGER, PLAIN, blank, compiled, multiply
 from argand.models.descent import line_search
 from argand.models.matrices.algebra import (
     FINITE,
+    abs2,
     boost,
     is_real,
     keep_hermitian,
@@ -96,12 +97,14 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     a = unpack(z, n)
     pack(_double_commutators(a), into)
     before, after = z.reshape(len(a), -1), into.reshape(len(a), -1)
+    largest = 0.0
     for mu in range(len(a)):
         for k in range(n * n - 1):
             after[mu, k] = n * coupling * after[mu, k] - n * parameters[3 + mu] * before[mu, k]
+            largest = max(largest, abs2(after[mu, k]))
     if is_real(parameters) and is_real(z):
         keep_real(into)
-    return 0.0
+    return largest
 
 
 @compiled

@@ -39,6 +39,7 @@ class Scales:
 
     stiffness: float  # the largest rate that the step must resolve
     memory: float  # the time in which the slowest mode relaxes
+    time: float  # of a replica, for the verdict and errors of about 1%
     width: float  # of a coordinate
     drift: float  # a typical value of the largest
 
@@ -64,7 +65,10 @@ class MatrixModel(FlatModel):
 
     @abstractmethod
     def forces(self) -> Routine:
-        """Gives the drift, and returns the squared length of the determinant's share of it."""
+        """Gives the drift, and returns the square of its size, for the adaptive step and the verdict.
+
+        A pole's drift is spread thinly over all coordinates, so the whole length of the determinant's share counts.
+        """
 
     @abstractmethod
     def measures(self) -> Routine:
@@ -118,13 +122,12 @@ class MatrixModel(FlatModel):
 
 
 def _drift(tile: Value, z: State, routine: Routine, forces: Field, into: Drift) -> None:
-    """A pole's drift is spread thinly over all coordinates, so its whole length counts towards the largest."""
-    singular = routine(z.field.array, forces.components, forces.array, forces.components)
+    square = routine(z.field.array, forces.components, forces.array, forces.components)
     with into.adding(tile) as add:
         for x in z.grid.sites(tile):
             for k in loop(0, forces.components):
                 add(x, k, forces[x, k])
-    into.largest.leave(tile, 0, into.largest.join(into.largest.part(tile, 0), Complex(in_lanes(singular))))
+    into.largest.leave(tile, 0, Complex(in_lanes(square)))
 
 
 def _measure(_: Value, z: State, routine: Routine, tally: Tally, count: np.int64) -> None:

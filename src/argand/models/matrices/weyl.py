@@ -57,10 +57,10 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
                     for mu in range(DIMENSIONS):
                         force[mu, k, i] += GAMMAS[mu, alpha, beta] * entry
     commutators.pack(force, share)
-    commutators.forces(z, into, parameters)
+    largest = commutators.forces(z, into, parameters)
     for k in range(len(z)):
         into[k] += share[k]
-    return overlap(share, share)
+    return max(overlap(share, share), largest)
 
 
 @compiled
