@@ -184,7 +184,7 @@ def test_cooling_cures_the_singular_drift_and_the_scan_shows_it():
     model = RandomMatrix(n=4, mass=0.8, mu=0.6)
     scan = argand.scan(model, {"mass": [model.mass], "sweeps": [2, 0]}, seed=1, time=2, replicas=32, progress=False)
     (good, bad), exact = scan.points, argand.exact(model)["condensate"].value
-    assert abs(good["condensate"].value.real - exact) < 4 * good["condensate"].error[0] < 0.04
+    assert abs(good["condensate"].value.real - exact) < 4 * good["condensate"].error[0] < 0.03 * exact.real
     assert abs(bad["condensate"].value.real - exact) > 8 * bad["condensate"].error[0] and bad.verdict == "failed"
     [line] = [line for line in scan.plot("condensate").axes[0].lines if line.get_label() == "exact"]
     assert line.get_ydata() == pytest.approx(exact)

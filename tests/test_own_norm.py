@@ -42,7 +42,7 @@ def test_it_falls_along_the_symmetry_with_or_without_its_gradient(model):
 
 
 def test_a_field_is_cooled_by_its_name():
-    model = argand.BoseGas(lattice=[2, 2], mass=1, lambda_=1, mu=0.5)
+    model = argand.Field(lattice=[2, 2], complex=["phi"], action="phibar*phi", generators=[[[0, 1], [-1, 0]]])
     values = model.transformed(model.example(random := np.random.default_rng(0)), random)
     after, before, gain = OwnNorm(model, lambda fields: quartic(fields["phi"])).cooled(values)
     assert gain > 0 and quartic(model.configuration(after)["phi"]) == pytest.approx(before - gain)

@@ -61,7 +61,7 @@ class Ikkt(MatrixModel):
 
     @property
     def moments(self) -> float:
-        """By counting powers where one eigenvalue is far out along the directions that have no mass.
+        """By counting powers where one eigenvalue, or all, are far out along the directions that have no mass.
 
         Fermions cancel the fall of the bosons' weight there. If they are massless, their zero modes bring another.
         """
@@ -69,7 +69,10 @@ class Ikkt(MatrixModel):
             return math.inf
         if not self.coupling or self.fermion_mass:
             return 0
-        return (12 if self.fermions else 2 * (self.n - 1) * (self.dimensions - 2)) - free
+        if self.fermions:
+            return 2 * self.dimensions - free
+        fall = (self.n - 1) * (self.dimensions - 2)
+        return min(2 * fall - free, self.n * fall - (self.n - 1) * free)
 
     @property
     def measured(self) -> tuple[str, ...]:  # type: ignore[override]
