@@ -25,12 +25,14 @@ validate: .venv/with-test
 	$(BIN)/pytest -n 2 -m long
 	$(BIN)/python validation/run.py
 	$(BIN)/python validation/laboratory.py
+	$(BIN)/python validation/matrices.py
 
 benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/formulas.py
 	$(BIN)/python benchmarks/checks.py
+	$(BIN)/python benchmarks/matrices.py
 	$(BIN)/python benchmarks/laboratory.py
 	$(BIN)/mpiexec -bind-to core -n 2 $(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/scaling.py
