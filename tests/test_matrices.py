@@ -94,6 +94,22 @@ def test_drift_and_observables_follow_from_the_weight(model):
     assert {name: row[name] for name in wanted} == pytest.approx(wanted, rel=1e-6)
 
 
+def test_the_decoupled_kernel_hastens_only_what_the_determinant_does_not_see():
+    def parts(values):
+        (phi1, phi2, psi1, psi2), up = (matrices := CHIRAL.configuration(values)), np.exp(CHIRAL.mu)
+        return np.array([*CHIRAL.blocks(matrices), up * phi1 - phi2 / up, psi1 / up - up * psi2])
+
+    def drift_and_noise(kernel):
+        ensemble, z = placed(CHIRAL, decoupled_kernel=kernel, sweeps=0)
+        drift = ensemble.drifts()[ALL]
+        ensemble.advance(1)
+        return parts(drift), parts(ensemble.configurations()[ALL] - z) * 1e6
+
+    (drift, noise), (hastened, louder) = map(drift_and_noise, (1.0, 9.0))
+    factors = np.array([1, 1, 3, 3])[:, None, None]
+    assert hastened == pytest.approx(factors**2 * drift) and louder == pytest.approx(factors * noise, abs=1e-3)
+
+
 def chiral_norm(model, weights, values):
     matrices = model.configuration(values)
     (x, y), one = model.blocks(matrices), model.mass * np.eye(model.n)

@@ -38,7 +38,9 @@ def run(model, seed=1, **keys):
     parameters = (f"{key} {value}" for key, value in (model.tables()["model"] | keys).items() if value)
     values = (f"{name} {result[name]} for {known[name][0].real:.5g}, pull {pulls[name]:.1f}" for name in known)
     doubts = [check.name for check in result.checks if check.outcome != "passed"]
-    print(", ".join(parameters), *values, f"{result.verdict} {doubts}, {result.seconds:.0f} s", sep="\n    ", flush=True)
+    print(
+        ", ".join(parameters), *values, f"{result.verdict} {doubts}, {result.seconds:.0f} s", sep="\n    ", flush=True
+    )
     return result, pulls
 
 
@@ -46,7 +48,9 @@ def ikkt(n, dimensions, masses=None, observables=None, **keys):
     """With the observable −⟨z·K⟩, which counts the variables and the degree of the determinant."""
     terms = [f"- {n * n}*({mass})*extent{mu + 1}" for mu, mass in enumerate(masses or [])]
     virial = " ".join(["4*action", *terms, *["+ fermion_term"] * keys.get("fermions", False)])
-    return Ikkt(n=n, dimensions=dimensions, masses=masses, observables={"virial": virial, **(observables or {})}, **keys)
+    return Ikkt(
+        n=n, dimensions=dimensions, masses=masses, observables={"virial": virial, **(observables or {})}, **keys
+    )
 
 
 def masses():

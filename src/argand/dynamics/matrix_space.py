@@ -22,8 +22,9 @@ from argand.dynamics.kicks import PER_COUNTER, Kicks
 from argand.lattice.fields import Field
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
-from argand.models.matrices.model import MatrixModel
-from argand.models.protocol import State
+from argand.models.matrices.model import MatrixModel, in_place
+from argand.models.protocol import Drift, State
+from argand.models.random_matrix import RandomMatrix
 
 if TYPE_CHECKING:
     from argand.dynamics.process import Process
@@ -49,6 +50,20 @@ class MatrixSpace(FlatSpace):
         rows = -(-self.kick.components * len(self.noise_sizes) // (_WIDE * PER_COUNTER)) * _WIDE * PER_COUNTER
         kicks = _WideKicks.on(self.lattice, self.replicas, *noise, PER_COUNTER)
         return replace(kicks, at_hand=self.lattice.machine.lanes(Scope.TEAM, rows))
+
+    def _decoupled(self, power: float) -> Routine | None:
+        """That power of the kernel which hastens the Gaussian half of random matrices, if there is one."""
+        if (kernel := self.process.decoupled_kernel) == 1:
+            return None
+        assert isinstance(self.model, RandomMatrix)
+        return self.model.stretches(kernel**power)
+
+    def add_drift(self, at: Field, drift: Drift) -> Plan:
+        return self.model.drift(self.lattice, self.at(at), drift, self._decoupled(1))
+
+    def draw(self, order: int) -> Plan:
+        root = self._decoupled(0.5)
+        return [*super().draw(order), *([self.lattice.launch(in_place, self.kick, root)] if root else [])]
 
     def measure(self, at: Field, tally: Tally) -> Plan:
         """Eigenvalues are costly, and a probe has no use for them."""

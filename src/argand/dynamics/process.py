@@ -41,6 +41,7 @@ class Process:
     near_poles: bool = False
     imaginary_noise: float = 0.0
     kernel: Given = 1
+    decoupled_kernel: float = 1.0
     start: str | tuple[complex, ...] = "cold"
     spread: float = 0.0
     sweeps: int | None = None

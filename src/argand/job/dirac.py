@@ -45,7 +45,8 @@ def save(path: Path, level: Level, stop: Stop) -> None:
 def _otherwise(process: Process, values: np.ndarray, rows: int, stop: Stop) -> np.ndarray | None:
     """The configurations after so many rows, but for those that ran away."""
     sweeps = 0 if process.cooled else None
-    ensemble = Ensemble(replace(process, replicas=len(values), sweeps=sweeps, norm=None, probes=False, start="cold"))
+    process = replace(process, replicas=len(values), sweeps=sweeps, norm=None, decoupled_kernel=1.0, probes=False)
+    ensemble = Ensemble(replace(process, start="cold"))
     ensemble.start()
     ensemble.configurations()[_ALL] = values
     ensemble.restore({})

@@ -17,7 +17,7 @@ from argand.errors import InputError, nearest
 from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
 from argand.keys.tables import Named
-from argand.models import KINDS, FlatModel, Ikkt, LinkModel, MatrixModel, Model
+from argand.models import KINDS, FlatModel, Ikkt, LinkModel, MatrixModel, Model, RandomMatrix
 from argand.models.typed import Typed
 from argand.storage import configurations
 
@@ -110,6 +110,9 @@ class Settings:
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
 
         step, interval = settings.process.step, settings.process.measure_every
+        if isinstance(model, RandomMatrix):
+            kernel = model.decoupled_kernel(min(step, interval)) if settings.process.cooled else 1.0
+            settings = settings._filled(decoupled_kernel=kernel)
         settings._refuse_too_many(min(step, interval))
         if interval / step > _MOST_STEPS_PER_ROW:
             raise InputError(
@@ -144,6 +147,8 @@ class Settings:
         for name in ("langevin.kernel", "langevin.start") if isinstance(model, MatrixModel) else ():
             if only_if_flat[name]:
                 raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
+        if given.decoupled_kernel and not isinstance(model, RandomMatrix):
+            raise InputError("langevin.decoupled_kernel is only for random-matrix")
         if isinstance(model, Ikkt) and model.fermions and not model.fermion_mass and given.start == "cold":
             raise InputError('langevin.start = "cold" is a zero of the massless fermions\' determinant: use "hot"')
         if isinstance(given.start, tuple) and len(given.start) not in (1, model.site_shape[0]):

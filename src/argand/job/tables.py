@@ -74,6 +74,7 @@ class Langevin(Keys):
     measure_every: float | None = key(real(1e-12), None)
     imaginary_noise: float = key(not_negative, 0.0)
     kernel: Given | None = key(_kernel, None)
+    decoupled_kernel: float | None = key(real(1, most=1e6), None)
     start: str | tuple[complex, ...] | None = key(_start, None)
     spread: float | None = key(not_negative, None)
 

@@ -18,7 +18,7 @@ from argand.models.matrices import chiral, chiral_cooling
 from argand.models.matrices.model import MatrixModel, Scales
 from argand.models.symmetries import Conjugation
 
-_LARGEST_MU, _SHARE = 10, 0.003
+_LARGEST_MU, _SHARE, _NEAR = 10, 0.003, 2.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,10 +98,19 @@ class RandomMatrix(MatrixModel):
     def mixture(self, name: str) -> dict[str, float]:
         """By themselves, the other two norms let those parts of the matrices grow that only the density sees.
 
-        But hermiticity also pulls the eigenvalues towards the pole. Where that is near, the condensate comes first.
+        But hermiticity also pulls the eigenvalues towards the pole. Where that is near, a kernel takes its place.
         """
         share = _SHARE * min(1, 30 / self.n) * min(1, max(self.n * self.mass, 1) / 3) ** 5
         return {"hermiticity": float(f"{share:.2g}")} | {name: 1.0}
+
+    def decoupled_kernel(self, step: float) -> float:
+        """Enough to outrun the growth that cooling gives those parts, where the pole is near and the step allows."""
+        wanted = min(1 + 6 * self.n * math.sinh(self.mu.real) ** 2, 0.3 / (4 * self.n * step))
+        return float(max(1, round(wanted))) if self.n * self.mass < _NEAR else 1.0
+
+    def stretches(self, factor: float) -> Routine:
+        """Multiplies the parts of the matrices that the determinant does not see."""
+        return Routine.of(chiral.stretch, [cmath.exp(self.mu), factor])
 
     def forces(self) -> Routine:
         return Routine.of(chiral.forces, [self.n, self.mass, cmath.exp(self.mu), self.flavours])

@@ -81,6 +81,19 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
 
 
 @compiled
+def stretch(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
+    """Multiplies e^μ Φ₁ − e^−μ Φ₂ and e^−μ Ψ₁ − e^μ Ψ₂ by a factor, and keeps X and Y. Of e^μ and that factor."""
+    up, extra, half = parameters[0] * parameters[0], 0.5 * (parameters[1].real - 1), len(z) // 2
+    cosh, sinh = 0.5 * (up + 1 / up), 0.5j * (up - 1 / up)
+    for k in range(0, half, 2):
+        a1, b1, a2, b2 = z[k], z[k + 1], z[half + k], z[half + k + 1]
+        into[k], into[k + 1] = a1 + extra * (a1 - cosh * a2 + sinh * b2), b1 + extra * (b1 - cosh * b2 - sinh * a2)
+        into[half + k] = a2 + extra * (a2 - cosh * a1 - sinh * b1)
+        into[half + k + 1] = b2 + extra * (b2 - cosh * b1 + sinh * a1)
+    return 0.0
+
+
+@compiled
 def measures(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
     work = _propagated(z, n, mass, fugacity)

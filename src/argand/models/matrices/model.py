@@ -112,17 +112,23 @@ class MatrixModel(FlatModel):
             matrices = symmetry.moved(matrices, random.normal(0, 0.3 / self.n**0.5, symmetry.dimension))
         return self.values_of(matrices)
 
-    def drift(self, lattice: Lattice, state: State, drift: Drift) -> Plan:
+    def drift(self, lattice: Lattice, state: State, drift: Drift, kernel: Routine | None = None) -> Plan:
         forces = lattice.kept("forces", lambda: lattice.field(Scope.TEAM, self.coordinates))
-        return [lattice.launch(_drift, state, self.forces(), forces, drift)]
+        return [lattice.launch(_drift, state, self.forces(), kernel, forces, drift)]
 
     def measure(self, lattice: Lattice, state: State, tally: Tally, zeros: bool = True) -> Plan:
         count = np.int64(tally.entries if zeros else len(self.measured))
         return [lattice.launch(_measure, state, self.measures(), tally, count)]
 
 
-def _drift(tile: Value, z: State, routine: Routine, forces: Field, into: Drift) -> None:
+def in_place(_: Value, field: Field, routine: Routine) -> None:
+    routine(field.array, field.components, field.array, field.components)
+
+
+def _drift(tile: Value, z: State, routine: Routine, kernel: Routine | None, forces: Field, into: Drift) -> None:
     square = routine(z.field.array, forces.components, forces.array, forces.components)
+    if kernel:
+        in_place(tile, forces, kernel)
     with into.adding(tile) as add:
         for x in z.grid.sites(tile):
             for k in loop(0, forces.components):
