@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -217,6 +218,15 @@ def test_ikkt_scales_with_its_coupling_and_resumes_on_other_threads():
     assert np.angle(whole["extent"].value) == pytest.approx(-0.15, abs=0.005)
     resumed = argand.resume(part.directory, time=2, threads=2, progress=False)
     assert np.array_equal(resumed.histories["action"], whole.histories["action"])
+
+
+@pytest.mark.long
+def test_ranks_take_replicas_and_change_no_bit(command):
+    Path("run.toml").write_text(command("example", "random-matrix").stdout)
+    keys = {"model.n": 6, "langevin.replicas": 5, "langevin.time": 0.3, "langevin.seed": 1}
+    command("run", "run.toml", "--out", "many", *(f"--set={key}={value}" for key, value in keys.items()), ranks=2)
+    one, many = argand.run("run.toml", **keys), argand.report("many")
+    assert np.array_equal(one.histories["density"], many.histories["density"]) and "dirac" in many.plots
 
 
 def test_a_real_action_stays_real_and_an_infinite_extent_fails():

@@ -39,19 +39,25 @@ def fitted(norm: str | Named | None, model: Model) -> str | Named:
     A function is given its value at a test point, so that a run is not resumed with another in its place.
     """
     known = model.norms if isinstance(model, MatrixModel) else ("unitarity",)
-    if isinstance(norm, Named) and "python" in norm:
-        if not isinstance(name := norm["python"], Described):
-            return norm
-        value = OwnNorm(model, name.object).check()
-        return Named({"fingerprint": f"{value:.6g}"} | norm)
-    if isinstance(norm, Named) and not isinstance(model, MatrixModel):
+    if not isinstance(norm, Named):
+        _refuse_unless_among(known, name := known[0] if norm is None else norm, model)
+        return name
+    if isinstance(function := norm.get("python"), Described):
+        return Named({"fingerprint": f"{OwnNorm(model, function.object).check():.6g}"} | norm)
+    if isinstance(function, str):
+        return norm
+    if not isinstance(model, MatrixModel):
         raise InputError("cooling.norm: a table of weights is only for matrix models")
-    for name in norm if isinstance(norm, Named) else [norm or known[0]] if norm != "" else [""]:
-        if name not in known and not (isinstance(norm, Named) and name in _OF_EIGENVALUES and "eigenvalue" in norm):
-            raise InputError(f"cooling.norm = {name!r:.60} is not known for {model.kind}: {nearest(name, known)}")
-    if isinstance(norm, Named) and not any(norm.get(name) for name in known):
+    for name in norm:
+        _refuse_unless_among((*known, *(_OF_EIGENVALUES if "eigenvalue" in norm else ())), name, model)
+    if not any(norm.get(name) for name in known):
         raise InputError("cooling.norm has no weight above 0. For no cooling, set cooling.sweeps = 0.")
-    return norm or known[0]
+    return norm
+
+
+def _refuse_unless_among(known: tuple[str, ...], name: str, model: Model) -> None:
+    if name not in known:
+        raise InputError(f"cooling.norm = {name!r:.60} is not known for {model.kind}: {nearest(name, known)}")
 
 
 def admit(process: Process, ranks: int) -> None:
