@@ -24,10 +24,9 @@ _THREAD_CONTROLS = (
     ("MKL_Get_Max_Threads", "MKL_Set_Num_Threads"),
 )
 
-# For functions that only compiled code calls. They work on one replica, so reordering a sum changes no result.
-compiled = numba.njit(
-    error_model="numpy", fastmath={"contract", "reassoc", "nsz"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+# For functions that only compiled code calls. With fastmath, code that is loaded from the cache would round otherwise
+# than code that has just been compiled, and a resumed run would part from the first.
+compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @cache

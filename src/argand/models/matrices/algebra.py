@@ -21,10 +21,10 @@ def abs2(x: complex) -> float:
 @compiled
 def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Re tr a†b"""
-    x, y, total = a.reshape(a.size).view(np.float64), b.reshape(b.size).view(np.float64), 0.0
+    x, y, real, imaginary = a.reshape(a.size), b.reshape(b.size), 0.0, 0.0
     for k in range(len(x)):
-        total += x[k] * y[k]
-    return total
+        real, imaginary = real + x[k].real * y[k].real, imaginary + x[k].imag * y[k].imag
+    return real + imaginary
 
 
 @compiled
