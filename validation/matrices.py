@@ -70,7 +70,7 @@ def identities():
         ikkt(8, 6, coupling="exp(0.3i)", observables={"scaled": "exp(0.15i)*extent"}),
         ikkt(8, 6, coupling="4*exp(1.2i)", observables={"scaled": "2*exp(0.6i)*extent"}),
         ikkt(5, 10, masses=[0, 0, 0, 0, 1, 1, 2, 2, "1+2i", 8], coupling="0.5+0.5i"),
-        ikkt(3, 6, masses=[0.5, 0.5, 1, 2, 4, 8], fermions=True, fermion_mass=2),
+        ikkt(3, 6, masses=[1] * 6, fermions=True, fermion_mass=3),
     ]
     return all([max(pulls.values()) < 4 and result.verdict == "passed" for result, pulls in map(run, models)])  # noqa: C419
 
