@@ -25,7 +25,7 @@ class Stream(IntEnum):
     START = 1
     AREAS = 2
     SOURCES = 16  # and one more for each use
-    HALVINGS = 256  # and one more for each
+    HALVINGS = 4096  # times their number. A site with very many variables runs on into the streams below it.
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ class Kicks:
         normals = Variable(in_lanes(0.0), count, blank=True)
         for depth in loop(0, uniform(self.halvings) + 1):
             counter, later = noise.step // self.turns >> uniform(self.halvings) - depth, (depth > 0).to_integer()
-            drawn = draw(replace(noise, stream=later * (depth + Stream.HALVINGS), step=counter >> later))
+            drawn = draw(replace(noise, stream=depth * int(Stream.HALVINGS), step=counter >> later))
             whole = [normals[k] for k in range(count)]
             for k, normal in enumerate(drawn):
                 normals[k] = normal
