@@ -128,7 +128,7 @@ argand.run("run.toml")
     assert job.returncode != 0
 
 
-@pytest.mark.parametrize("how", ["term one rank", "kill"])
+@pytest.mark.parametrize("how", [pytest.param("term one rank", marks=pytest.mark.long), "kill"])
 def test_a_stopped_job_resumes(command, how):
     changes = "--set", "langevin.time=1e4", "--set", "output.checkpoint_seconds=0.5", "--set", "langevin.start=cold"
     job = command.start("run", "run.toml", "--out", "many", "--json", *changes, ranks=2)

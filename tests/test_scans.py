@@ -174,6 +174,7 @@ def test_a_sweep_back_does_not_pass_for_the_sweep_forward():
     assert argand.scan(CHAIN, {"mu": [0.5, 1, 2]}, out="scan", from_neighbour=True, time=1).finished
 
 
+@pytest.mark.long
 def test_a_damaged_point_spoils_no_other_and_finished_ones_need_no_checkpoint(command):
     first = command.json(
         "scan", "run.toml", "--over", "cooling.limit=1,inf", "--out", "scan", "--set", "langevin.time=2"

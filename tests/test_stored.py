@@ -21,7 +21,10 @@ def test_a_stored_run_is_read_whole_and_goes_on(stored):
     for path in Path("run").glob("configurations/replica1-*"):
         assert argand.measure(path).observables["plaquette"] == pytest.approx(before.histories["plaquette"][1, -1])
     longer = {"time": 2 * before.settings.time}
-    resumed, repeated = argand.resume("run", **longer), argand.run(stored / "run.toml", coupled=False, **longer)
+    resumed, repeated = (
+        argand.resume("run", **longer),
+        argand.run(stored / "run.toml", coupled=before.settings.process.coupled, **longer),
+    )
     for name in before:
         np.testing.assert_allclose(resumed.histories[name], repeated.histories[name], atol=1e-9)
         assert resumed[name].value == pytest.approx(repeated[name].value, abs=1e-9)

@@ -45,7 +45,7 @@ def outcomes(result):
         (WELLS, {}, {"replicas": "failed"}),
         (replace(WELLS, action="7*(z^2 - 1)^2 + z/9"), {"time": 300}, {"replicas": "inconclusive"}),
         (MASKED_LINK, {"time": 100}, {"hidden tails": "failed"}),
-        (MASKED_POLE, {"time": 150, "replicas": 16}, {"poles": "failed"}),
+        (MASKED_POLE, {"time": 150, "replicas": 64}, {"poles": "failed"}),
         (QUARTIC, {"step": 0.3}, {}),
         (WELLS, {"start": 1}, {"replicas": "inconclusive"}),
         (QUARTIC, {"sigma": 0, "kernel": -1}, {"kernel": "failed"}),
