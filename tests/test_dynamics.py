@@ -22,6 +22,7 @@ from lattices import (
 )
 from scipy.linalg import expm
 
+import argand
 from argand import Chain, HeavyDense, YangMills
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
@@ -53,6 +54,43 @@ def test_weak_order(monkeypatch, scheme, step, threshold, time):
     order = math.log(coarse / fine) / math.log(long / short)
     assert math.hypot(coarse_error / coarse, fine_error / fine) / math.log(long / short) < 0.1
     assert order == pytest.approx(SCHEMES[scheme].order, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("colours", "beta", "imaginary_noise"),
+    [
+        (3, 4, 0),
+        pytest.param(2, "1.5*exp(0.2i)", 0, marks=pytest.mark.long),
+        pytest.param(2, 1.5, 0.01, marks=pytest.mark.long),
+    ],
+)
+def test_one_drift_a_step_is_of_second_order(colours, beta, imaginary_noise):
+    """Without its factor for the curvature, the extrapolation would be off by about 0.002."""
+    model = YangMills(lattice=[4, 4], beta=beta, colours=colours)
+    means = []
+    for step in 0.08, 0.04:
+        keys = {"step": step, "measure_every": 0.32, "imaginary_noise": imaginary_noise, "limit": 0.1}
+        rows = history(
+            ensemble(model, replicas=128, scheme="leimkuhler-matthews", **keys), 400 if colours == 3 else 1500
+        )
+        kept = rows["age"] > 10
+        means.append((rows["plaquette"] * kept).sum(0) / kept.sum(0))
+    found = (4 * means[1] - means[0]) / 3
+    assert (error := found.std() / math.sqrt(128)) < 5e-4
+    assert found.mean() == pytest.approx(argand.exact(model)["plaquette"].value, abs=3.5 * error)
+
+
+def test_one_drift_a_step_is_exact_for_small_oscillations():
+    """At weak coupling, with a step at which Heun's scheme is far off. Each plaquette has the action 3/2."""
+    model, found = YangMills(lattice=[12, 12], beta=400, colours=2), {}
+    for scheme in "leimkuhler-matthews", "second-order":
+        step = 1.5 / model.stiffness
+        rows = history(
+            ensemble(model, replicas=8, scheme=scheme, step=step, measure_every=10 * step, adaptive=False), 300
+        )
+        found[scheme] = 400 * (1 - rows["plaquette"][100:].real.mean())
+    assert found["leimkuhler-matthews"] == pytest.approx(1.5, rel=0.01)
+    assert found["second-order"] != pytest.approx(1.5, rel=0.1)
 
 
 @pytest.mark.parametrize("imaginary_noise", [0.0, 0.05])

@@ -124,6 +124,7 @@ CASES = [
         {"replicas": 5, "start": "hot"},
     ),
     (YangMills(lattice=[2, 3, 2, 2], beta=2, theta=9, gauge_action="symanzik", colours=2), {"replicas": 2}),
+    (HEAVY, {"replicas": 2, "scheme": "leimkuhler-matthews", "start": "apart"}),
 ]
 LONG = 2, 8, 9
 each_case = pytest.mark.parametrize(

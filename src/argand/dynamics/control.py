@@ -82,6 +82,7 @@ def _count(_: Value, control: Control) -> None:
     replicas = control.replicas
     for count in replicas.steps, replicas.counter:
         count.set(where(replicas.moving, count.value + 1, count.value))
+    replicas.last_step.set(where(replicas.moving, replicas.step.value, replicas.last_step.value))
     control.steps_left.set(left := control.steps_left.value - 1)
     replicas.step.set(where(left > 0, replicas.step.value, 0.0))
     replicas.remaining.set(left * replicas.step.value)

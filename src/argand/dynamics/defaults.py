@@ -8,7 +8,7 @@ import numpy as np
 from argand.dynamics import pilot
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
-from argand.dynamics.schemes import SCHEMES
+from argand.dynamics.schemes import ONE_DRIFT, SCHEMES
 from argand.errors import InputError
 from argand.models import LinkModel, MatrixModel, Model
 from argand.models.matrices.model import Scales
@@ -16,7 +16,8 @@ from argand.models.matrices.model import Scales
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
 _MATRIX_STEP_BIAS = 0.1**2
-_STEPS = (1, 2, 2.5, 4, 5)
+_ONE_DRIFT_REACH = 0.75  # step × stiffness. Twice that is still stable, since the limit is 2.
+_STEPS, _FINER_STEPS = (1, 2, 2.5, 4, 5), (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
 _ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 300, 2.5, 1.5
@@ -36,12 +37,18 @@ def is_lattice(model: Model) -> bool:
 
 def replicas(model: Model) -> int:
     """Many where they are cheap; few where each costs a long thermalisation."""
-    by_size = {_FEW_LINKS: 32, 2**14: 8, 2**16: 4, 2**19: 2, math.inf: 1}
+    by_size = {_FEW_LINKS: 32, 2**12: 8, 2**16: 4, 2**19: 2, math.inf: 1}
     if not is_lattice(model):
         by_size = {2: 1024, 4: 512, 16: 256, 128: 64, 1024: 32, math.inf: 8}
     if isinstance(model, MatrixModel):
         by_size = {64: 64, 256: 32, 1024: 16, math.inf: 8}
     return next(count for size, count in by_size.items() if model.size <= size)
+
+
+def scheme(model: Model, stabilised: bool) -> str:
+    """The quickest loses an order wherever the step adapts, as it often does on few links. Stabilisation is stiff."""
+    suits = isinstance(model, LinkModel) and model.size > _FEW_LINKS and not (model.noisy or stabilised)
+    return ONE_DRIFT if suits else "second-order"
 
 
 def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> float:
@@ -51,8 +58,11 @@ def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> 
 
 def step(model: LinkModel, scheme: str, checked: bool = False) -> float:
     """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
-    stiffness = (model.stiffness + model.colours) * (2 if model.size <= _FEW_LINKS else 1)
-    return _largest_step(_STEP_BIAS, scheme, stiffness, checked)
+    care = 2 if model.size <= _FEW_LINKS else 1
+    if scheme == ONE_DRIFT:  # its bias comes from the curvature alone
+        reach = _ONE_DRIFT_REACH / (care * (model.stiffness + 3 * model.colours))
+        return _round_down(reach, _FINER_STEPS) * (1 + checked)
+    return _largest_step(_STEP_BIAS, scheme, care * (model.stiffness + model.colours), checked)
 
 
 def interval(step: float, longest: float) -> float:
@@ -60,10 +70,11 @@ def interval(step: float, longest: float) -> float:
     return float(f"{step * _round_down(max(1, longest / step), (1, 2, 5)):.15g}")
 
 
-def interval_for(model: Model, step: float) -> float:
+def interval_for(model: Model, scheme: str, step: float) -> float:
     """On a lattice."""
     costly = model.noisy or not isinstance(model, LinkModel)
-    return interval(step, max(_LONGEST_INTERVAL, _FEWEST_STEPS * step * costly))
+    fewest = _FEWEST_STEPS if costly else _FEWEST_STEPS // 2 if scheme == ONE_DRIFT else 1
+    return interval(step, max(_LONGEST_INTERVAL, fewest * step))
 
 
 def in_flat_space(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
@@ -78,7 +89,9 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
         raise InputError(f"the drift is too steep for a step of {pilot.SMALLEST_STEP:g}: rescale the variables")
     return {
         "step": size,
-        "measure_every": interval_for(process.model, size) if lattice else interval(size, 0.6 * found.memory),
+        "measure_every": interval_for(process.model, process.scheme, size)
+        if lattice
+        else interval(size, 0.6 * found.memory),
         "time": _round_down(_ROWS * 0.5 * found.memory, (1, 1.5, 2, 3, 5, 7)),
         "drift_threshold": float(f"{_THRESHOLD_OVER_DRIFT * max(found.drift, 1e-6):.2g}"),
         "spread": float(f"{_SPREAD_OVER_WIDTH * found.width:.1g}") if process.scatters else 0.0,

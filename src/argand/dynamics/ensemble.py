@@ -225,7 +225,7 @@ class Ensemble:
     def steps(self) -> Plan:
         """As many as reach the next measurement."""
         space, scheme = self.space, SCHEMES[self.process.scheme]
-        move = [*space.draw(scheme.order), *scheme.step(space), *self.cooling()]
+        move = [*space.draw(scheme.order), *scheme.step(space, self.cooling())]
         drift = space.add_drift(space.field, space.drift)
         plan = [*space.ready(), *self.control.until_measurement(self.lattice, drift, move)]
         whole = self.process.is_short or (self.layout.target.threaded and self.layout.volume == 1)

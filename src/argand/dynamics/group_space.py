@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp, unitarised
-from argand.compute.lanes import Value, blend, sqrt, where
+from argand.compute.lanes import Value, blend, sqrt, uniform, where
 from argand.compute.matrix import Matrix, combination
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
@@ -59,10 +61,19 @@ class GroupSpace(Space):
         return self.process.model.measure(self.lattice, self.for_model(at, chance.MEASUREMENT), tally)
 
     def move(self, stage: Stage, destination: Field) -> Launch:
-        noise = self.seed, self.noise_sizes
-        return self.lattice.launch(
-            _move, self.at(self.field), self.drift.field, self.replicas, *noise, stage, destination
-        )
+        return self._moved(destination, self.drift.field, stage, 1.0)
+
+    def begin_move(self) -> Launch:
+        """By half of this step's noise."""
+        return self._moved(self.field, None, Stage(), 0.5)
+
+    def end_move(self, stage: Stage) -> Launch:
+        """By the other half of the last step's noise, and by the drift over that step."""
+        return self._moved(self.field, self.drift.field, stage, 0.5, late=1)
+
+    def _moved(self, destination: Field, drift: Field | None, stage: Stage, share: float, late: int = 0) -> Launch:
+        noise = self.seed, tuple(share * size for size in self.noise_sizes), np.int64(late)
+        return self.lattice.launch(_move, self.at(self.field), drift, self.replicas, *noise, stage, destination)
 
     def start(self, first: bool) -> Launch:
         """A replacement for a hot start or a file is cold."""
@@ -80,23 +91,29 @@ class GroupSpace(Space):
 def _move(
     tile: Value,
     u: Gauge,
-    drift: Field,
+    drift: Field | None,
     replicas: Replicas,
     seed: np.int64,
     noise_sizes: tuple[complex, ...],
+    late: np.int64,
     stage: Stage,
     destination: Field,
 ) -> None:
-    weight, epsilon = stage.sizes(replicas.step.value)
-    factors: list[Scalar] = [weight, *(Complex.of(size) * sqrt(epsilon) for size in noise_sizes)]
+    weight, epsilon = stage.sizes(where(uniform(late) > 0, replicas.last_step.value, replicas.step.value))
+    factors: list[Scalar] = [Complex.of(size) * sqrt(epsilon) for size in noise_sizes]
     noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
+    noise = replace(noise, step=noise.step - uniform(late))
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
-            drift.prefetch(x.next(), mu)
+            if drift:
+                drift.prefetch(x.next(), mu)
             normals = iter(noise.normals(x.number, mu, len(noise_sizes) * (u.group.n**2 - 1)))
             kicks = [algebra_element(u.group.n, normals) for _ in noise_sizes]
             u.field.prefetch(x.next(), mu)
-            moved = u.group.restored(exp(combination(factors, [drift[x, mu], *kicks])) @ u[x, mu])
+            if drift:
+                moved = u.group.restored(exp(combination([weight, *factors], [drift[x, mu], *kicks])) @ u[x, mu])
+            else:
+                moved = exp(combination(factors, kicks)) @ u[x, mu]
             destination.prefetch(x.next(), mu)
             destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])
 

@@ -47,6 +47,7 @@ def _bear(_: Value, lives: Lives) -> None:
     born = replicas.fate.value.equals(Fate.UNBORN)
     replicas.fate.set(where(born, Fate.RUNNING, replicas.fate.value))
     replicas.remaining.set(where(born, lives.interval, replicas.remaining.value))
+    replicas.last_step.set(where(born, 0.0, replicas.last_step.value))
     lives.unborn[0] = 0
 
 

@@ -31,6 +31,7 @@ class Replicas:
     counter: Lanes  # of the noise that it has drawn, over all its lives
     remaining: Lanes  # Langevin time to the next measurement
     step: Lanes  # the one under way; 0 while it waits for the others in its batch
+    last_step: Lanes  # the one before it in this life
     last_square: Lanes  # of the largest drift at the step before, where the drift is noisy
     steps: Lanes  # this and the rest: since the last measurement
     sweeps: Lanes

@@ -13,6 +13,7 @@ import tomli_w
 
 from argand.dynamics import defaults, kernels
 from argand.dynamics.process import Process
+from argand.dynamics.schemes import ONE_DRIFT
 from argand.errors import InputError, nearest
 from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
@@ -66,6 +67,7 @@ class Settings:
         lattice = defaults.is_lattice(settings.model)
         if settings.langevin.precision and settings.langevin.time is None and lattice:
             settings = settings._filled(time=defaults.LATTICE_TIME / 5)
+        settings = settings._filled(scheme=defaults.scheme(settings.model, bool(settings.cooling.stabilisation)))
         return settings._filled(start="apart" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
 
     @classmethod
@@ -102,9 +104,10 @@ class Settings:
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
         if isinstance(model, LinkModel):
+            assert given.scheme
             step = given.step or defaults.step(model, given.scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
-            settings = settings._filled(step=step, measure_every=defaults.interval_for(model, step))
+            settings = settings._filled(step=step, measure_every=defaults.interval_for(model, given.scheme, step))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
@@ -130,6 +133,7 @@ class Settings:
         """Keys that do not go with the model."""
         model, given, flat = self.model, self.langevin, isinstance(self.model, FlatModel)
         only_for_links = {
+            "langevin.scheme": given.scheme == ONE_DRIFT,
             "cooling.stabilisation": self.cooling.stabilisation,
             "output.save_format": self.output.save_format != "h5",
         }
@@ -147,6 +151,8 @@ class Settings:
         for name in ("langevin.kernel", "langevin.start") if isinstance(model, MatrixModel) else ():
             if only_if_flat[name]:
                 raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
+        if given.scheme == ONE_DRIFT and model.noisy:
+            raise InputError(f"langevin.scheme = {ONE_DRIFT!r} is not for quarks, whose noise would spoil its order")
         if given.decoupled_kernel and not isinstance(model, RandomMatrix):
             raise InputError("langevin.decoupled_kernel is only for random-matrix")
         if isinstance(model, Ikkt) and model.fermions and not model.fermion_mass and given.start == "cold":

@@ -63,7 +63,7 @@ class Langevin(Keys):
     replicas: int | None = key(whole(1, MOST_REPLICAS), None)
     seed: int | None = key(whole(0, 2**63 - 1), None)
     step: float | None = key(real(1e-30), None)
-    scheme: str = key(choice(*SCHEMES), "second-order")
+    scheme: str | None = key(choice(*SCHEMES), None)
     adaptive: bool = key(truth, True)
     drift_threshold: float | None = key(positive, None)
     step_check: bool = key(truth, True)

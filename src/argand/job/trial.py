@@ -31,7 +31,7 @@ class Trial:
     def __init__(self, levels: Sequence[Level]) -> None:
         """A level counts once it has half as many measurements as the one before."""
         self.settings, self.begun = levels[0].settings, levels
-        self.order, self.model = SCHEMES[self.settings.langevin.scheme].order, self.settings.model
+        self.order, self.model = SCHEMES[self.settings.process.scheme].order, self.settings.model
         count = next(
             (k for k in range(1, len(levels)) if 2 * levels[k].survey.kept <= levels[k - 1].survey.kept), len(levels)
         )

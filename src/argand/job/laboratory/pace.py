@@ -27,9 +27,9 @@ def paced(study: Study, horizon: float, trajectories: int) -> Process:
     """The step falls with the number of trajectories, so that its bias stays near their noise."""
     process, given = replace(study.process, measure_every=horizon), study.settings.langevin
     if isinstance(study.model, LinkModel):
-        process = replace(process, step=given.step or defaults.step(study.model, given.scheme, checked=True))
+        process = replace(process, step=given.step or defaults.step(study.model, process.scheme, checked=True))
     else:
-        wanted = min(_COARSEST, (_BIAS_OVER_NOISE / math.sqrt(trajectories)) ** (1 / SCHEMES[given.scheme].order))
+        wanted = min(_COARSEST, (_BIAS_OVER_NOISE / math.sqrt(trajectories)) ** (1 / SCHEMES[process.scheme].order))
         stiffness, drift = _scales(study, process, horizon)
         stiffness = max(stiffness, _NARROW_SPARED * _narrow_slope(study, horizon))
         step = given.step or float(f"{min(wanted / stiffness, horizon / _FEWEST_STEPS):.2g}")
