@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
@@ -37,6 +37,8 @@ _LENGTH_OF_A_FUNCTION, _MOST_INLINED = 30, 6
 
 
 class _Fixed:
+    """All the nodes that do not vary."""
+
     def __contains__(self, node: Any) -> bool:
         return not node.varies
 
@@ -48,47 +50,71 @@ def _inputs(node: Node) -> Sequence[Node]:
     return [x for term in sorted(node.operands, key=lambda term: term.varies) for x in split(term)]
 
 
+def _depths(nodes: Sequence[Node], long: Container[Node]) -> dict[Node, int]:
+    """How many long sums, one inside another, each node waits for."""
+    depths: dict[Node, int] = {}
+    for node in nodes:
+        depths[node] = (node in long) + max((depths[x] for x in node.operands if x.varies), default=0)
+    return depths
+
+
+def _needed(nodes: Sequence[Node], outputs: Sequence[Node]) -> set[Node]:
+    """A term of a sum is no step of its own, but a multiply-add there."""
+    return {*outputs, *(split(x)[1] if node.operation == "sum" else x for node in nodes for x in node.operands)}
+
+
 class Code:
-    """Straight-line code for some formulas. Its repr is the same for all that compile to the same kernel."""
+    """Straight-line code for some formulas. Its repr is the same for all that compile to the same kernel.
+
+    It goes in levels of steps, with a table of long sums between each two.
+    """
 
     def __init__(self, outputs: Sequence[Node]) -> None:
-        self.outputs, nodes = list(outputs), walk(outputs, _Fixed())
-        steps = [node for node in nodes if node.varies]
-        long = set(long_sums.among(steps))
-        depth: dict[Node, int] = {}  # in long sums, one inside another
-        for node in nodes:
-            depth[node] = (node in long) + max((depth[x] for x in node.operands if x.varies), default=0)
+        self.outputs = list(outputs)
+        nodes = [node for node in walk(outputs, _Fixed()) if node.varies]
+        long, needed = set(long_sums.among(nodes)), _needed(nodes, outputs)
+        depths = _depths(nodes, long)
+        by_depth = [[node for node in nodes if depths[node] == k] for k in range(max(depths.values(), default=0) + 1)]
+        self._steps = [node for node in nodes if node in needed and node not in long]
+        self._levels = [[node for node in level if node in needed and node not in long] for level in by_depth]
         self._tabled: list[LongSums] = []
-        self.factors: list[Node] = []
-        self.indices: list[int] = []
-        for level in range(1, max(depth.values(), default=0) + 1):
-            sums = [node for node in steps if node in long and depth[node] == level]
-            self._tabled.append(table := LongSums(sums, (len(self.factors), len(self.indices))))
-            self.factors, self.indices = self.factors + table.factors, self.indices + table.indices
+        for level in by_depth[1:]:
+            sums = [node for node in level if node in long]
+            self._tabled.append(LongSums(sums, (len(self.factors), len(self.indices))))
 
-        # A term of a sum is no step of its own, but a multiply-add there.
-        used = {x for node in steps if node.operation != "sum" for x in node.operands} | set(outputs)
-        used |= {split(x)[1] for node in steps if node.operation == "sum" for x in node.operands}
-        self._steps = [node for node in steps if node in used and node not in long]
-        self._levels = [[node for node in self._steps if depth[node] == k] for k in range(len(self._tabled) + 1)]
-        inputs = [
-            *(x for node in self._steps for x in _inputs(node)),
-            *outputs,
-            *(x for t in self._tabled for x in t.operands),
-        ]
-        self.constants = list(dict.fromkeys(x for x in inputs if not x.varies and not x.is_number))
-        self._costly = sum(node.operation in _COSTLY for node in self._steps)
-        self.length = len(self._steps) + len(inputs) + self._costly * _LENGTH_OF_A_FUNCTION + len(self.factors) // 2
+    @property
+    def factors(self) -> list[Node]:
+        return [factor for table in self._tabled for factor in table.factors]
 
-        place = {
-            node: k
-            for k, node in enumerate([*self.constants, *self._steps, *(x for t in self._tabled for x in t.sums)])
-        }
+    @property
+    def indices(self) -> list[int]:
+        return [index for table in self._tabled for index in table.indices]
+
+    @cached_property
+    def _read(self) -> list[Node]:
+        """Each use of a value, in order."""
+        of_steps = (x for node in self._steps for x in _inputs(node))
+        return [*of_steps, *self.outputs, *(x for table in self._tabled for x in table.operands)]
+
+    @cached_property
+    def constants(self) -> list[Node]:
+        return list(dict.fromkeys(x for x in self._read if not x.varies and not x.is_number))
+
+    @cached_property
+    def _costly(self) -> int:
+        return sum(node.operation in _COSTLY for node in self._steps)
+
+    @cached_property
+    def length(self) -> int:
+        return len(self._steps) + len(self._read) + self._costly * _LENGTH_OF_A_FUNCTION + len(self.factors) // 2
+
+    @cached_property
+    def _digest(self) -> str:
+        named = [*self.constants, *self._steps, *(x for table in self._tabled for x in table.sums)]
+        place = {node: k for k, node in enumerate(named)}
         lines = [[(node.operation, node.detail, len(node.operands)) for node in level] for level in self._levels]
-        text = repr(
-            (lines, [place.get(x, x.detail) for x in inputs], self._tabled, [len(t.operands) for t in self._tabled])
-        )
-        self._digest = hashlib.sha256(text.encode()).hexdigest()
+        wiring, widths = [place.get(x, x.detail) for x in self._read], [len(table.operands) for table in self._tabled]
+        return hashlib.sha256(repr((lines, wiring, self._tabled, widths)).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return self._digest
@@ -105,62 +131,77 @@ class Code:
     def emit(
         self, variable: Callable[[int, Shift], Complex], constant: Callable[[int], Complex], *tables: Table
     ) -> list[Complex]:
-        known: dict[Node, Complex] = {}
         place = {node: k for k, node in enumerate(self.constants)}
-
-        def value(node: Node) -> Complex:
-            """Constants are loaded where they are used, which keeps registers free."""
-            return known[node] if node.varies else Complex.of(node.detail) if node.is_number else constant(place[node])
-
-        @cache
-        def power(base: Node, exponent: int) -> Complex:
-            if abs(exponent) == 1:
-                linear = all(x.operation == "variable" or not x.varies for x in _inputs(base))  # cannot overflow
-                inverse = (
-                    Complex.reciprocal if linear and base.operation in ("sum", "variable") else elementary.reciprocal
-                )
-                return known[base] if exponent > 0 else inverse(known[base])
-            if exponent % 2:
-                return power(base, exponent - (one := 1 if exponent > 0 else -1)) * power(base, one)
-            x, y = power(base, exponent // 2).parts()
-            return Complex(x * x - y * y, (x + x) * y)
-
-        @cache
-        def function(name: str, *operands: Node, turned: bool = False) -> list[Complex]:
-            given = [value(z) * 1j if turned else value(z) for z in operands]
-            return _FUNCTIONS[name](*given) if self._costly <= _MOST_INLINED else _called(name, given)
-
-        def result(node: Node) -> Complex:
-            match node.operation, node.operands:
-                case "variable", _:
-                    return variable(*node.detail)
-                case "sum", _:
-                    terms = list(map(value, _inputs(node)))
-                    return dot(terms[::2], terms[1::2])
-                case "product", [a, b]:
-                    return value(a) * value(b)
-                case "power", [base]:
-                    return power(base, node.detail)
-                case "cos" | "sin" as name, [z]:
-                    return function("circular", z)[name == "sin"]
-                case "cosh" | "sinh" as name, [z]:
-                    return function("circular", z, turned=True)[name == "sinh"] * (-1j if name == "sinh" else 1)
-                case "sight", [z]:
-                    return sight(node.detail, value(z))
-                case "larger", [a, b]:
-                    return Complex(maximum(in_lanes(value(a).re), value(b).re))
-                case "principal", [z]:
-                    x, y = value(z).parts()
-                    return Complex(x, y - 2 * np.pi * ceil(in_lanes(y) * (0.5 / np.pi) - 0.5))
-            return function(node.operation, *node.operands)[0]
-
+        values = _Values(variable, lambda node: constant(place[node]), inline=self._costly <= _MOST_INLINED)
         for level, table in zip(self._levels, [*self._tabled, None], strict=True):
             for node in level:
-                known[node] = result(node)
+                values.known[node] = values.worked_out(node)
             if table:
-                results = table.emit(value, *tables)
-                known.update((node, results[k]) for k, node in enumerate(table.sums))
-        return [value(node) for node in self.outputs]
+                results = table.emit(values, *tables)
+                values.known.update((node, results[k]) for k, node in enumerate(table.sums))
+        return list(map(values, self.outputs))
+
+
+class _Values:
+    """Of the nodes, while their code is emitted. A power or a function is emitted once for all that share it."""
+
+    def __init__(
+        self, variable: Callable[[int, Shift], Complex], constant: Callable[[Node], Complex], inline: bool
+    ) -> None:
+        self._variable, self._constant, self._inline = variable, constant, inline
+        self._power, self._function = cache(self._new_power), cache(self._new_function)
+        self.known: dict[Node, Complex] = {}
+
+    def __call__(self, node: Node) -> Complex:
+        """Constants are loaded where they are used, which keeps registers free."""
+        if node.varies:
+            return self.known[node]
+        return Complex.of(node.detail) if node.is_number else self._constant(node)
+
+    def worked_out(self, node: Node) -> Complex:
+        match node.operation, node.operands:
+            case "variable", _:
+                return self._variable(*node.detail)
+            case "sum", _:
+                terms = list(map(self, _inputs(node)))
+                return dot(terms[::2], terms[1::2])
+            case "product", [a, b]:
+                return self(a) * self(b)
+            case "power", [base]:
+                return self._power(base, node.detail)
+            case "cos" | "sin" as name, [z]:
+                return self._function("circular", z)[name == "sin"]
+            case "cosh" | "sinh" as name, [z]:
+                return self._function("circular", z, turned=True)[name == "sinh"] * (-1j if name == "sinh" else 1)
+            case "sight", [z]:
+                return sight(node.detail, self(z))
+            case "larger", [a, b]:
+                return Complex(maximum(in_lanes(self(a).re), self(b).re))
+            case "principal", [z]:
+                x, y = self(z).parts()
+                return Complex(x, y - 2 * np.pi * ceil(in_lanes(y) * (0.5 / np.pi) - 0.5))
+        return self._function(node.operation, *node.operands)[0]
+
+    def _new_power(self, base: Node, exponent: int) -> Complex:
+        if exponent == 1:
+            return self(base)
+        if exponent == -1:
+            return self(base).reciprocal() if _cannot_overflow(base) else elementary.reciprocal(self(base))
+        if exponent % 2:
+            one = 1 if exponent > 0 else -1
+            return self._power(base, exponent - one) * self._power(base, one)
+        x, y = self._power(base, exponent // 2).parts()
+        return Complex(x * x - y * y, (x + x) * y)
+
+    def _new_function(self, name: str, *operands: Node, turned: bool = False) -> list[Complex]:
+        given = [self(z) * 1j if turned else self(z) for z in operands]
+        return _FUNCTIONS[name](*given) if self._inline else _called(name, given)
+
+
+def _cannot_overflow(node: Node) -> bool:
+    """Whether it is linear in the variables."""
+    terms = _inputs(node)
+    return node.operation in ("sum", "variable") and all(x.operation == "variable" or not x.varies for x in terms)
 
 
 def _called(name: str, operands: list[Complex]) -> list[Complex]:
