@@ -248,6 +248,8 @@ def test_a_real_action_stays_real_and_an_infinite_extent_fails():
         (CHIRAL, {"device": "cuda"}, "only on the CPU"),
         (BOSONIC, {"masses": [1, 2]}, "2 values for 6 dimensions"),
         (BOSONIC, {"coupling": -1}, "diverges"),
+        (BOSONIC, {"coupling": 0, "masses": 1e-320}, "model.masses must be 0, or at least"),
+        (BOSONIC, {"masses": [0, *[1e10] * 5]}, "takes more than 1e.12 steps"),
         (BOSONIC, {"masses": 0, "dimensions": 3}, "diverges along matrices that commute"),
         (BOSONIC, {"fermion_mass": 1}, "needs model.fermions"),
         (WEYL, {"masses": 1, "dimensions": 4}, "needs model.dimensions = 6"),

@@ -14,10 +14,11 @@ from argand.errors import InputError
 from argand.keys.readers import complex_number, listed, truth, whole
 from argand.keys.tables import key
 from argand.models.matrices import commutators, weyl
-from argand.models.matrices.model import LARGEST, MatrixModel, Scales
+from argand.models.matrices.model import LARGEST, MEMORIES, MatrixModel, Scales
 from argand.models.symmetries import Conjugation
 
 _MOST_DIMENSIONS, _LARGEST_WITH_FERMIONS = 64, 24
+_SMALLEST = 1e-30  # of a coupling or a mass, but for zero
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,8 @@ class Ikkt(MatrixModel):
         for name, values in ("coupling", self.coupling), ("masses", self._masses):
             if np.any(np.real(values) < -1e-15 * np.abs(values)):
                 raise InputError(f"model.{name} has a negative real part, so the integral diverges")
+            if np.any((np.abs(values) > 0) & (np.abs(values) < _SMALLEST)):
+                raise InputError(f"model.{name} must be 0, or at least {_SMALLEST:g} in modulus")
         if self.moments <= 0 and not (self.fermions and self.coupling):
             raise InputError(
                 f"the integral diverges along matrices that commute, at model.n = {self.n} in model.dimensions = "
@@ -116,20 +119,18 @@ class Ikkt(MatrixModel):
     @property
     def scales(self) -> Scales:
         """From Hartree's approximation for v_μ = tr A_μ²/N: 1/v_μ = m_μ + 2c Σ v_ν, over the other directions."""
-        pressure, coupling, masses = (
-            1 + self.fermions * weyl.SPINS / self.dimensions,
-            abs(self.coupling),
-            abs(self._masses),
-        )
+        pressure = 1 + self.fermions * weyl.SPINS / self.dimensions  # the fermions push the eigenvalues apart
+        coupling, masses = abs(self.coupling), abs(self._masses)
+        others = 1 - np.eye(self.dimensions)
         v = np.full(self.dimensions, 1 / (masses.max() + math.sqrt(coupling)))
         for _ in range(100):
-            v = np.sqrt(v * pressure / (masses + 2 * coupling * (v.sum() - v)))
+            v = np.sqrt(v * pressure / (masses + 2 * coupling * (others @ v)))
         rates = self.n * pressure / v
-        stiffness = self.n * (masses + 12 * coupling * (v.sum() - v)).max()
+        stiffness = self.n * (masses + 12 * coupling * (others @ v)).max()
         largest = math.sqrt(2 * rates.max() * math.log(2 * self.coordinates))
         singular = self.fermions * weyl.SPINS * self.n**1.5 / math.sqrt(v.sum())
         memory = 1 / rates.min()
-        return Scales(stiffness, memory, 90 * memory, math.sqrt(v.min() / self.n), max(largest, singular))
+        return Scales(stiffness, memory, MEMORIES * memory, math.sqrt(v.min() / self.n), max(largest, singular))
 
     @property
     def _parameters(self) -> list[complex]:

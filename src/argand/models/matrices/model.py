@@ -31,6 +31,7 @@ from argand.models.protocol import Drift, State
 from argand.models.zeros import SIGHTS
 
 LARGEST = 512
+MEMORIES = 90  # in the usual time of a replica
 
 
 @dataclass(frozen=True)
