@@ -18,7 +18,7 @@ from argand.models import Model
 from argand.models.descent import line_search
 from argand.models.symmetries import Symmetry
 
-MOST_DIFFERENCES, _MOST_PARAMETERS = 2048, 2**22
+_MOST_DIFFERENCES, _MOST_PARAMETERS = 2048, 2**22
 _DIFFERENCE, _LONGEST = 1e-7, 0.5
 
 
@@ -72,20 +72,22 @@ class OwnNorm:
         value, gradient = self._called(example := self._arranged(self.model.example(random)))
         if not np.isfinite(value):
             raise InputError(f"cooling.norm is {value} on a configuration near the real manifold")
-        if count > (most := MOST_DIFFERENCES if gradient is None else _MOST_PARAMETERS):
+        if count > (most := _MOST_DIFFERENCES if gradient is None else _MOST_PARAMETERS):
             advice = ": return (norm, gradient) from it" * (gradient is None)
             raise InputError(f"the symmetry has {count} directions, and cooling.norm can follow {most}{advice}")
         if gradient is not None:
-            slopes, step = self._symmetry.slopes(example, gradient), random.normal(0, 1e-5, count)
-            change = (self._along(example, step) - self._along(example, -step)) / 2
-            if not abs(slopes @ step - change) <= 1e-8 * np.linalg.norm(slopes) + 1e-3 * abs(change) + 1e-12 * abs(
-                value
-            ):
-                raise InputError(
-                    f"cooling.norm's gradient gives a change of {slopes @ step:.3g} where the norm changes by "
-                    f"{change:.3g}: it must be ∂/∂Re + i ∂/∂Im of each entry"
-                )
+            self._check_gradient(example, value, gradient, step=random.normal(0, 1e-5, count))
         return value
+
+    def _check_gradient(self, configuration: np.ndarray, value: float, gradient: np.ndarray, step: np.ndarray) -> None:
+        slopes = self._symmetry.slopes(configuration, gradient)
+        change = (self._along(configuration, step) - self._along(configuration, -step)) / 2
+        allowed = 1e-8 * np.linalg.norm(slopes) + 1e-3 * abs(change) + 1e-12 * abs(value)
+        if not abs(slopes @ step - change) <= allowed:
+            raise InputError(
+                f"cooling.norm's gradient gives a change of {slopes @ step:.3g} where the norm changes by "
+                f"{change:.3g}: it must be ∂/∂Re + i ∂/∂Im of each entry"
+            )
 
     def cooled(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
         """After one sweep, with the norm before it and the gain."""

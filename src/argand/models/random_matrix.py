@@ -15,10 +15,12 @@ from argand.errors import InputError
 from argand.keys.readers import complex_number, real, whole
 from argand.keys.tables import key
 from argand.models.matrices import chiral, chiral_cooling
-from argand.models.matrices.model import MatrixModel, Scales
+from argand.models.matrices.model import MEMORIES, MatrixModel, Scales
 from argand.models.symmetries import Conjugation
 
-_LARGEST_MU, _SHARE, _NEAR = 10, 0.003, 2.9
+_LARGEST_MU = 10
+_SHARE_OF_HERMITICITY = 0.003
+_NEAR_POLE, _NOISY = 2.9, 1.5  # of Nm; below the second, the lowest eigenvalue makes the condensate noisy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +66,13 @@ class RandomMatrix(MatrixModel):
         phi, psi = configuration[:2], configuration[2:].mT
         return np.stack([(phi + psi) / 2, (phi - psi) / 2j], axis=-1).reshape(1, -1)
 
+    @property
+    def _fugacity(self) -> complex:
+        return cmath.exp(self.mu)
+
     def blocks(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X and Y"""
-        up = cmath.exp(self.mu)
+        up = self._fugacity
         return up * matrices[0] + matrices[1] / up, -matrices[2] / up - up * matrices[3]
 
     def action(self, matrices: np.ndarray) -> complex:
@@ -92,7 +98,7 @@ class RandomMatrix(MatrixModel):
             rate + 8 * self.flavours / squares[0] + 20 * min(imaginary_noise, 1) / max(self.mass, 1 / self.n) ** 2
         )
         singular = self.flavours * math.sqrt(8 * (1 + 2 * imaginary_noise) * np.sum((x / squares) ** 2))
-        memories = 90 if self.n * self.mass > 1.5 else 120  # the lowest eigenvalue then makes the condensate noisy
+        memories = MEMORIES if self.n * self.mass > _NOISY else 120
         return Scales(stiffness, 1 / rate, memories / rate, rate**-0.5, singular)
 
     def mixture(self, name: str) -> dict[str, float]:
@@ -100,25 +106,25 @@ class RandomMatrix(MatrixModel):
 
         But hermiticity also pulls the eigenvalues towards the pole. Where that is near, a kernel takes its place.
         """
-        share = _SHARE * min(1, 30 / self.n) * min(1, max(self.n * self.mass, 1) / 3) ** 5
+        share = _SHARE_OF_HERMITICITY * min(1, 30 / self.n) * min(1, max(self.n * self.mass, 1) / 3) ** 5
         return {"hermiticity": float(f"{share:.2g}")} | {name: 1.0}
 
     def decoupled_kernel(self, step: float) -> float:
         """Enough to outrun the growth that cooling gives those parts, where the pole is near and the step allows."""
         wanted = min(1 + 6 * self.n * math.sinh(self.mu.real) ** 2, 0.3 / (4 * self.n * step))
-        return float(max(1, round(wanted))) if self.n * self.mass < _NEAR else 1.0
+        return float(max(1, round(wanted))) if self.n * self.mass < _NEAR_POLE else 1.0
 
     def stretches(self, factor: float) -> Routine:
         """Multiplies the parts of the matrices that the determinant does not see."""
-        return Routine.of(chiral.stretch, [cmath.exp(self.mu), factor])
+        return Routine.of(chiral.stretch, [self._fugacity, factor])
 
     def forces(self) -> Routine:
-        return Routine.of(chiral.forces, [self.n, self.mass, cmath.exp(self.mu), self.flavours])
+        return Routine.of(chiral.forces, [self.n, self.mass, self._fugacity, self.flavours])
 
     def measures(self) -> Routine:
-        return Routine.of(chiral.measures, [self.n, self.mass, cmath.exp(self.mu), self.flavours])
+        return Routine.of(chiral.measures, [self.n, self.mass, self._fugacity, self.flavours])
 
     def cools(self, weights: Mapping[str, float]) -> Routine:
         sizes = [weights.get(name, 0.0) for name in ("hermiticity", "anti-hermiticity", "eigenvalue")]
         modes = weights.get("xi", self.n**2 / 3), min(weights.get("lowest", math.inf), 2 * self.n)
-        return Routine.of(chiral_cooling.sweep, [self.n, self.mass, cmath.exp(self.mu), *sizes, *modes])
+        return Routine.of(chiral_cooling.sweep, [self.n, self.mass, self._fugacity, *sizes, *modes])

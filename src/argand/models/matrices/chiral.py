@@ -1,7 +1,6 @@
 """The drift and the observables of chiral random matrices.
 
 The routines hold Φ₁, Φ₂, Ψ₁†, Ψ₂†, where Ψ has replaced Φ†, and W = −Y†. On the real manifold at μ = 0, W = X.
-Their parameters are n, m, e^μ and the flavours.
 """
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from argand.compute.blas import DAGGER, PLAIN, blank, compiled, invert, multiply
 from argand.models.matrices.algebra import is_real, keep_real, overlap, sight, spectrum
 
+_X, _W, _G, _GX, _GW = range(4, 9)  # places after the four matrices
 _ROUNDING = 1e-15
 
 
@@ -48,18 +48,29 @@ def blocks(matrices: np.ndarray, fugacity: complex, x: np.ndarray, w: np.ndarray
 
 
 @compiled
+def _couplings(parameters: np.ndarray) -> tuple[int, float, complex, float]:
+    """n, m, e^μ and the flavours."""
+    return int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
+
+
+@compiled
+def _stays_real(z: np.ndarray, fugacity: complex) -> bool:
+    return abs(abs(fugacity) - 1) < _ROUNDING and is_real(z)
+
+
+@compiled
 def _propagated(z: np.ndarray, n: int, mass: float, fugacity: complex) -> np.ndarray:
     """The four matrices, and then X, W, G = (m² − XY)⁻¹, GX and G†W."""
     work = blank(9, n, n)
-    x, w, g = work[4], work[5], work[6]
+    x, w, g = work[_X], work[_W], work[_G]
     unpack(z, work[:4])
     blocks(work[:4], fugacity, x, w)
     multiply(g, x, PLAIN, w, DAGGER, 0.0)
     for i in range(n):
         g[i, i] += mass * mass
     invert(g)
-    multiply(work[7], g, PLAIN, x, PLAIN, 0.0)
-    multiply(work[8], g, DAGGER, w, PLAIN, 0.0)
+    multiply(work[_GX], g, PLAIN, x, PLAIN, 0.0)
+    multiply(work[_GW], g, DAGGER, w, PLAIN, 0.0)
     return work
 
 
@@ -69,20 +80,20 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
 
     The linear term needs no smaller step however large it is, so it is left out of the drift's size.
     """
-    n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
+    n, mass, fugacity, flavours = _couplings(parameters)
     work = _propagated(z, n, mass, fugacity)
     for k in range(4):
         factor = (1 / fugacity, fugacity, fugacity.conjugate(), 1 / fugacity.conjugate())[k]
-        combine(-4 * n + 0j, work[k], 2 * flavours * factor, work[7 + k // 2], work[k])
+        combine(-4 * n + 0j, work[k], 2 * flavours * factor, work[_GX if k < 2 else _GW], work[k])
     pack(work[:4], into)
-    if abs(abs(fugacity) - 1) < _ROUNDING and is_real(z):
+    if _stays_real(z, fugacity):
         keep_real(into)
-    return 2 * flavours**2 * (abs(fugacity) ** 2 + abs(fugacity) ** -2) * overlap(work[7:], work[7:])
+    return 2 * flavours**2 * (abs(fugacity) ** 2 + abs(fugacity) ** -2) * overlap(work[_GX:], work[_GX:])
 
 
 @compiled
 def stretch(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
-    """Multiplies e^μ Φ₁ − e^−μ Φ₂ and e^−μ Ψ₁ − e^μ Ψ₂ by a factor, and keeps X and Y. Of e^μ and that factor."""
+    """Multiplies e^μ Φ₁ − e^−μ Φ₂ and e^−μ Ψ₁ − e^μ Ψ₂ by parameters[1], and keeps X and Y. e^μ is parameters[0]."""
     up, extra, half = parameters[0] * parameters[0], 0.5 * (parameters[1].real - 1), len(z) // 2
     cosh, sinh = 0.5 * (up + 1 / up), 0.5j * (up - 1 / up)
     for k in range(0, half, 2):
@@ -95,22 +106,22 @@ def stretch(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
 
 @compiled
 def measures(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
-    n, mass, fugacity, flavours = int(parameters[0].real), parameters[1].real, parameters[2], parameters[3].real
+    n, mass, fugacity, flavours = _couplings(parameters)
     work = _propagated(z, n, mass, fugacity)
     trace, change = 0j, 0j  # tr G, and tr G ∂_μ(XW†)
     for i in range(n):
-        trace += work[6, i, i]
+        trace += work[_G, i, i]
         for j in range(n):
             of_x = fugacity * work[0, i, j] - work[1, i, j] / fugacity
             of_w = fugacity * work[3, i, j].conjugate() - work[2, i, j].conjugate() / fugacity
-            change += of_x * work[8, i, j].conjugate() + of_w * work[7, i, j]
-    if abs(abs(fugacity) - 1) < _ROUNDING and is_real(z):
+            change += of_x * work[_GW, i, j].conjugate() + of_w * work[_GX, i, j]
+    if _stays_real(z, fugacity):
         trace, change = complex(trace.real, 0), complex(0, change.imag)
     into.fill(0)
     into[0], into[1] = 2 * mass * flavours / n * trace, flavours / n * change
     if len(into) > 2:
-        multiply(work[6], work[4], PLAIN, work[5], DAGGER, 0.0)
-        for square in spectrum(work[6]):
+        multiply(work[_G], work[_X], PLAIN, work[_W], DAGGER, 0.0)
+        for square in spectrum(work[_G]):
             root = np.sqrt(-square)
             sight(mass + root, into[2:])
             sight(mass - root, into[2:])

@@ -2,8 +2,6 @@
 
 Plain descent on |X + Y†|² is slow: the moves that mix two nearby eigenvalues of the Dirac operator hardly change it.
 But in the basis where X − Y† is diagonal, that part of the Hessian is diagonal too, and one number stands for the rest.
-
-The parameters are n, m, e^μ, the weights of the three norms, ξ, and how many eigenvalues count.
 """
 
 from typing import Any
@@ -25,11 +23,14 @@ from argand.models.matrices.algebra import (
 )
 from argand.models.matrices.chiral import blocks, combine, pack, unpack
 
+# The places of the parameters. A norm stands for its weight, and _LOWEST is how many eigenvalues count.
+_N, _MASS, _FUGACITY, _HERMITICITY, _ANTI_HERMITICITY, _EIGENVALUE, _XI, _LOWEST = range(8)
+
 
 @compiled
 def _low_modes(x: np.ndarray, w: np.ndarray, parameters: np.ndarray, gradient: np.ndarray) -> float:
     """Σ e^−ξα over the lowest eigenvalues α of M†M, for M = D + m. If there is room, half its gradient is added."""
-    n, mass, weight, xi = len(x), parameters[1].real, parameters[5].real, parameters[6].real
+    n, mass, weight, xi = len(x), parameters[_MASS].real, parameters[_EIGENVALUE].real, parameters[_XI].real
     work = blank(3, 2 * n, 2 * n)
     m, modes, images = work[0], work[1], work[2]
     m.fill(0)
@@ -42,7 +43,7 @@ def _low_modes(x: np.ndarray, w: np.ndarray, parameters: np.ndarray, gradient: n
         return np.inf
     alphas, total = diagonalise(modes), 0.0
     multiply(images, modes, PLAIN, m, DAGGER, 0.0)
-    for k in range(int(parameters[7].real)):
+    for k in range(int(parameters[_LOWEST].real)):
         term = weight * np.exp(-xi * alphas[k])
         total += term
         for side in range(len(gradient) if term > 1e-8 * total else 0):
@@ -55,14 +56,14 @@ def _low_modes(x: np.ndarray, w: np.ndarray, parameters: np.ndarray, gradient: n
 
 @compiled
 def _norm(matrices: np.ndarray, parameters: np.ndarray, work: np.ndarray) -> float:
-    n, up = matrices.shape[1], parameters[2]
+    n, up = matrices.shape[1], parameters[_FUGACITY]
     down, flat, apart, asymmetric = 1 / up, matrices.reshape(4, n * n), 0.0, 0.0
     for k in range(n * n):
         x, w = up * flat[0, k] + down * flat[1, k], down.conjugate() * flat[2, k] + up.conjugate() * flat[3, k]
         apart += abs2(flat[0, k] - flat[2, k]) + abs2(flat[1, k] - flat[3, k])
         asymmetric += abs2(x - w)
-    norm = (parameters[3].real * apart + parameters[4].real * asymmetric) / n
-    if parameters[5].real:
+    norm = (parameters[_HERMITICITY].real * apart + parameters[_ANTI_HERMITICITY].real * asymmetric) / n
+    if parameters[_EIGENVALUE].real:
         blocks(matrices, up, work[0], work[1])
         norm += _low_modes(work[0], work[1], parameters, work[:0])
     return norm
@@ -71,10 +72,11 @@ def _norm(matrices: np.ndarray, parameters: np.ndarray, work: np.ndarray) -> flo
 @compiled
 def _pairs(matrices: np.ndarray, parameters: np.ndarray, into: np.ndarray) -> None:
     """S₁, D₁, S₂, D₂, such that |D₁|² + |D₂|² is the two quadratic norms, but for an invariant. P₁ ∝ X and Q₁ ∝ W."""
-    n, up, size = matrices.shape[1], parameters[2], abs2(parameters[2]) + 1 / abs2(parameters[2])
+    n, up = matrices.shape[1], parameters[_FUGACITY]
+    size = abs2(up) + 1 / abs2(up)
     down, flat, pairs = 1 / up, matrices.reshape(4, n * n), into.reshape(4, n * n)
-    minor = np.sqrt(parameters[3].real / (size * n))
-    major = np.sqrt(minor * minor + parameters[4].real / n)
+    minor = np.sqrt(parameters[_HERMITICITY].real / (size * n))
+    major = np.sqrt(minor * minor + parameters[_ANTI_HERMITICITY].real / n)
     for k in range(n * n):
         p, q = up * flat[0, k] + down * flat[1, k], down.conjugate() * flat[2, k] + up.conjugate() * flat[3, k]
         pairs[0, k], pairs[1, k] = major * (p + q), major * (p - q)
@@ -116,12 +118,12 @@ def _direction(matrices: np.ndarray, parameters: np.ndarray, into: np.ndarray, w
         multiply(gradient[1], pairs[2 * k], DAGGER, pairs[2 * k + 1], PLAIN, float(k))
     combine(-1 + 0j, gradient[1], 0j, pairs[0], gradient[1])
     main, rest = overlap(pairs[0], pairs[0]) / n, overlap(pairs[1:], pairs[1:]) / n
-    if parameters[5].real:
-        blocks(matrices, parameters[2], work[6], work[7])
-        rest += parameters[6].real * _low_modes(work[6], work[7], parameters, gradient) / n
+    if parameters[_EIGENVALUE].real:
+        blocks(matrices, parameters[_FUGACITY], work[6], work[7])
+        rest += parameters[_XI].real * _low_modes(work[6], work[7], parameters, gradient) / n
     for side in range(2):
         keep_hermitian(gradient[side])
-    if parameters[4].real > parameters[3].real:
+    if parameters[_ANTI_HERMITICITY].real > parameters[_HERMITICITY].real:
         _newton(pairs[0], rest, gradient, into, work[6:])
     else:
         for side in range(2):
@@ -142,7 +144,7 @@ def _tried(length: float, context: Any) -> float:
 
 @compiled
 def sweep(z: np.ndarray, norm: np.ndarray, parameters: np.ndarray) -> float:
-    n = int(parameters[0].real)
+    n = int(parameters[_N].real)
     room = blank(15, n, n)
     matrices, generators, work = room[:4], room[4:6], room[6:]
     unpack(z, matrices)

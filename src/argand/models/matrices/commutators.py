@@ -1,7 +1,4 @@
-"""The drift, the observables and the cooling of traceless matrices with the action −(cN/4) Σ tr [A_μ, A_ν]².
-
-The parameters are n, c, the fermions' mass, and a mass for each direction.
-"""
+"""The drift, the observables and the cooling of traceless matrices with the action −(cN/4) Σ tr [A_μ, A_ν]²."""
 
 from typing import Any
 
@@ -22,7 +19,8 @@ from argand.models.matrices.algebra import (
     still_to_gain,
 )
 
-_HALF = 0.5**0.5
+N, _COUPLING, FERMION_MASS, _MASSES = range(4)  # the places of the parameters; each direction has a mass
+_ROOT_HALF = 0.5**0.5
 
 
 @compiled
@@ -34,7 +32,7 @@ def unpack(z: np.ndarray, n: int) -> np.ndarray:
         below = 0j
         for i in range(n - 1, -1, -1):
             for j in range(i):
-                even, odd = _HALF * coordinates[mu, j * n + i], _HALF * 1j * coordinates[mu, i * n + j]
+                even, odd = _ROOT_HALF * coordinates[mu, j * n + i], _ROOT_HALF * 1j * coordinates[mu, i * n + j]
                 a[mu, j, i], a[mu, i, j] = even + odd, even - odd
             own = coordinates[mu, (i - 1) * (n + 1)] * (1 / np.sqrt(i * (i + 1))) if i else 0j
             a[mu, i, i] = below - i * own
@@ -51,8 +49,8 @@ def pack(a: np.ndarray, z: np.ndarray) -> None:
         above = a[mu, 0, 0]
         for i in range(1, n):
             for j in range(i):
-                coordinates[mu, j * n + i] = _HALF * (a[mu, j, i] + a[mu, i, j])
-                coordinates[mu, i * n + j] = _HALF * 1j * (a[mu, i, j] - a[mu, j, i])
+                coordinates[mu, j * n + i] = _ROOT_HALF * (a[mu, j, i] + a[mu, i, j])
+                coordinates[mu, i * n + j] = _ROOT_HALF * 1j * (a[mu, i, j] - a[mu, j, i])
             coordinates[mu, (i - 1) * (n + 1)] = (above - i * a[mu, i, i]) * (1 / np.sqrt(i * (i + 1)))
             above += a[mu, i, i]
 
@@ -62,12 +60,8 @@ def _double_commutators(a: np.ndarray) -> np.ndarray:
     """Σ_ν [A_ν, [A_μ, A_ν]] = Σ_ν (2A_νA_μ − A_μA_ν − δ_μν Σ A²) A_ν, which takes two large products."""
     d, n = a.shape[:2]
     room = blank(d * d + 2 * d + 1, n, n)
-    pairs, row, result, square = (
-        room[: d * d].reshape(d, n, d, n),
-        room[d * d : -d - 1].reshape(n, d, n),
-        room[-d:],
-        room[-d - 1],
-    )
+    pairs, row = room[: d * d].reshape(d, n, d, n), room[d * d : -d - 1].reshape(n, d, n)
+    square, result = room[-d - 1], room[-d:]
     for mu in range(d):
         for i in range(n):
             for j in range(n):
@@ -93,14 +87,14 @@ def _double_commutators(a: np.ndarray) -> np.ndarray:
 @compiled
 def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     """K_μ = cN Σ_ν [A_ν, [A_μ, A_ν]] − N m_μ A_μ"""
-    n, coupling = int(parameters[0].real), parameters[1]
+    n, coupling = int(parameters[N].real), parameters[_COUPLING]
     a = unpack(z, n)
     pack(_double_commutators(a), into)
     before, after = z.reshape(len(a), -1), into.reshape(len(a), -1)
     largest = 0.0
     for mu in range(len(a)):
         for k in range(n * n - 1):
-            after[mu, k] = n * coupling * after[mu, k] - n * parameters[3 + mu] * before[mu, k]
+            after[mu, k] = n * coupling * after[mu, k] - n * parameters[_MASSES + mu] * before[mu, k]
             largest = max(largest, abs2(after[mu, k]))
     if is_real(parameters) and is_real(z):
         keep_real(into)
@@ -110,14 +104,14 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
 @compiled
 def measures(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     """The action, the extent and its parts. Each term of the action is −z·K over its degree."""
-    n, drift = int(parameters[0].real), np.empty(len(z), np.complex128)
+    n, drift = int(parameters[N].real), np.empty(len(z), np.complex128)
     forces(z, drift, parameters)
     into.fill(0)
     for mu in range(len(z) // (n * n - 1)):
         square, virial = 0j, 0j
         for k in range(mu * (n * n - 1), (mu + 1) * (n * n - 1)):
             square, virial = square + z[k] * z[k], virial - z[k] * drift[k]
-        into[0] += 0.25 * (virial + n * parameters[3 + mu] * square)
+        into[0] += 0.25 * (virial + n * parameters[_MASSES + mu] * square)
         into[1] += square * (1 / n)
         into[2 + mu] = square * (1 / n)
     return 0.0
@@ -149,7 +143,7 @@ def sweep(z: np.ndarray, norm: np.ndarray, parameters: np.ndarray) -> float:
     norm[0] = 0
     if is_real(z):
         return 0.0
-    a = unpack(z, int(parameters[0].real))
+    a = unpack(z, int(parameters[N].real))
     d, n = a.shape[:2]
     room = blank(3 * d + 3, n, n)
     moved, sums, differences, work = room[:d], room[d : 2 * d], room[2 * d : 3 * d], room[3 * d :]

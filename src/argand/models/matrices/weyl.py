@@ -8,6 +8,7 @@ import numpy as np
 from argand.compute.blas import blank, compiled, invert
 from argand.models.matrices import commutators
 from argand.models.matrices.algebra import overlap, sight, spectrum
+from argand.models.matrices.commutators import FERMION_MASS, N
 
 _X, _Y, _Z, _ONE = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]], [[1, 0], [0, 1]]])
 GAMMAS = np.array(
@@ -41,10 +42,10 @@ def _operator(a: np.ndarray, mass: complex, m: np.ndarray) -> complex:
 @compiled
 def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     """Those of the bosons, and tr M⁻¹ ∂M."""
-    n = int(parameters[0].real)
+    n = int(parameters[N].real)
     dense, force, share = blank(1, SPINS * n * n, SPINS * n * n)[0], blank(DIMENSIONS, n, n), np.empty_like(z)
     m = dense.reshape(SPINS, n, n, SPINS, n, n)
-    _operator(commutators.unpack(z, n), parameters[2], m)
+    _operator(commutators.unpack(z, n), parameters[FERMION_MASS], m)
     invert(dense)
     force.fill(0)
     for alpha in range(SPINS):
@@ -66,7 +67,7 @@ def forces(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
 @compiled
 def measures(z: np.ndarray, into: np.ndarray, parameters: np.ndarray) -> float:
     """Those of the bosons, and m tr M⁻¹."""
-    n, mass, own = int(parameters[0].real), parameters[2], into[2 + DIMENSIONS :]
+    n, mass, own = int(parameters[N].real), parameters[FERMION_MASS], into[2 + DIMENSIONS :]
     commutators.measures(z, into, parameters)
     a, dense = commutators.unpack(z, n), blank(1, SPINS * n * n, SPINS * n * n)[0]
     m = dense.reshape(SPINS, n, n, SPINS, n, n)
