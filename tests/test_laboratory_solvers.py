@@ -14,6 +14,7 @@ from argand.theory.evolution import evolved, plane, probability
 from argand.theory.evolution.axis import Axis
 from argand.theory.evolution.flow import Start, Unsolved, derivative
 from argand.theory.evolution.spectrum import modes
+from argand.theory.evolution.tilt import tilted
 
 TIMES, Z = np.array([0.01, 0.3, 2]), 0.3 + 0.5j
 
@@ -95,6 +96,8 @@ def test_what_does_not_converge_has_no_number():
     [
         ({"weight": "z^2*exp(-0.7*z^2)"}, 0.5j, [1.4, 0, -1.4, -2.8], 1),
         ({"action": "(1+i)*z^2/2 + i*z"}, 0, [0, -1 - 1j, -2 - 2j, -3 - 3j], 0),
+        ({"action": "(1+2i)*z^2/2 + (3+i)*z"}, 0, [0, -1 - 2j, -2 - 4j, -3 - 6j], 0),  # the line's ends would grow
+        ({"action": "z^2/2 + 20i*z"}, 0, [0, -1, -2, -3], 0),
         ({"weight": "cos(z)^2", "angles": ["z"]}, 0.5j, [1, 0, 0, -3], 1),  # e^(ikz) / cos z has 1 − k²
     ],
 )
@@ -102,6 +105,20 @@ def test_spectra(keys, start, exact, growing):
     found = modes(study(["exp(i*z)"], start, **keys).flow, complex(start), 4)
     assert (abs(found.values - exact) < found.errors).all()
     assert (len(found.growing), len(found.zero), len(found.undecided)) == (growing, exact.count(0), 0)
+
+
+@pytest.mark.parametrize("action", ["(1+0.3i)*z^4 + (-1+4i)*z^2 + z^3", "(1+0.5i)*z^2 - 1.5*log(z - 1 - 2i)"])
+def test_turning_the_line_keeps_the_spectrum(action, monkeypatch):
+    flow = study(action=action).flow
+    assert tilted(flow, 0j)
+    turned = modes(flow, 0j, 4).values
+    monkeypatch.setattr("argand.theory.evolution.spectrum.tilted", lambda *_: None)
+    assert turned == pytest.approx(modes(flow, 0j, 4).values, abs=1e-7)
+
+
+@pytest.mark.parametrize("action", ["(1+2i)*z^2 - log(z - 3 + i)", "(1+i)*cosh(z)", "(-1+i)*z^2", "i*z^4 + z^2", "z^3"])
+def test_the_line_is_not_turned_over_a_pole_or_into_other_valleys(action):
+    assert tilted(study(action=action).flow, 0j) is None
 
 
 def test_poles_are_found_from_the_formula():

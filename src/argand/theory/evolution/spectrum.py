@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import eigvals
@@ -11,6 +13,7 @@ from scipy.linalg import eigvals
 from argand.theory.evolution.flow import Flow, Unsolved
 from argand.theory.evolution.line import Line
 from argand.theory.evolution.mesh import Mesh
+from argand.theory.evolution.tilt import tilted
 
 _LEVELS, _MOST_NODES = 6, 2000
 _AIM, _ACCEPTED, _SPURIOUS, _ROUNDING = 1e-9, 1e-5, 1e-2, 1e-11  # changes, over the eigenvalue or the spectrum's scale
@@ -37,27 +40,47 @@ class Modes:
         return self.values[self.values.real < -_MARGIN * self.errors]
 
 
+@dataclass(frozen=True, order=True)
+class _Attempt:
+    """The greater is the better."""
+
+    rating: tuple[int, int, float]  # −undecided, the modes found of those wanted, −the worst relative error
+    modes: Modes = field(compare=False)
+
+
 def modes(flow: Flow, start: complex, count: int) -> Modes:
     """At least `count` if so many converge, and all that do not decay."""
+    mesh, attempts = _mesh(flow, start), list[_Attempt]()
+    if turned := tilted(flow, complex(mesh.span[0], start.imag)):
+        with suppress(Unsolved):
+            attempts += _attempts(_mesh(turned[0], 0j), turned[1], count)
+    if not any(attempt.rating[:2] == (0, count) for attempt in attempts):
+        attempts += _attempts(mesh, 1, count)
+    if not attempts:
+        raise Unsolved(f"the drift is too steep along {mesh} for its spectrum to be found")
+    if not len((best := max(attempts).modes).zero) or len(best.values) < min(count, 2):
+        raise Unsolved(f"the eigenvalues do not converge on {mesh}: the spectrum may be continuous")
+    return best
+
+
+def _mesh(flow: Flow, start: complex) -> Mesh:
     centre = start.real if flow.periodic else _heaviest(flow, start)
-    mesh = Mesh(flow, start.imag, (centre, centre), math.inf)
-    before, best = None, None
+    return Mesh(flow, start.imag, (centre, centre), math.inf)
+
+
+def _attempts(mesh: Mesh, direction: complex, count: int) -> Iterator[_Attempt]:
+    """Each level against the one before, on a line that has been turned to that direction."""
+    before = None
     for level in range(_LEVELS):
         if len((line := mesh.line(level)).z) > _MOST_NODES:
-            break
-        values = _eigenvalues(line)
+            return
+        values = _eigenvalues(line) / direction**2
+        values = values[np.argsort(-values.real)]
         if before is not None:
-            found, reached = _compared(values, before, count, max(1, len(line.walls) + (-1) ** flow.periodic))
-            rating = -len(found.undecided), min(len(found.values), count), -reached
-            best = max(best or (rating, found), (rating, found), key=lambda pair: pair[0])
-            if rating >= (0, count, -_AIM):
-                break
+            yield (attempt := _compared(values, before, count, max(1, len(line.walls) + (-1) ** mesh.flow.periodic)))
+            if attempt.rating >= (0, count, -_AIM):
+                return
         before = values
-    if best is None:
-        raise Unsolved(f"the drift is too steep along {mesh} for its spectrum to be found")
-    if not len(best[1].zero) or len(best[1].values) < min(count, 2):
-        raise Unsolved(f"the eigenvalues do not converge on {mesh}: the spectrum may be continuous")
-    return best[1]
 
 
 @np.errstate(all="ignore")
@@ -74,12 +97,11 @@ def _eigenvalues(line: Line) -> np.ndarray:
         action[node] = min(action[node - 1], action[(node + 1) % len(action)], key=lambda s: (not np.isfinite(s), s))
     scale, matrix = (np.log(line.weights) - np.nan_to_num(action, posinf=0, neginf=0)) / 2, line.operator.tocoo()
     matrix.data *= np.exp(np.clip(scale[matrix.row] - scale[matrix.col], -30, 30))
-    values = eigvals(matrix.toarray())
-    return values[np.argsort(-values.real)]
+    return eigvals(matrix.toarray())
 
 
-def _compared(values: np.ndarray, before: np.ndarray, count: int, pieces: int) -> tuple[Modes, float]:
-    """With the worst relative error. The list ends before a mode that is neither converged nor plainly spurious."""
+def _compared(values: np.ndarray, before: np.ndarray, count: int, pieces: int) -> _Attempt:
+    """The list ends before a mode that is neither converged nor plainly spurious."""
     scale = np.sort(abs(values))[pieces + 2]
     sizes = np.maximum(abs(values), scale)
     errors = abs(values[:, None] - before).min(axis=1) + _ROUNDING * sizes
@@ -88,4 +110,5 @@ def _compared(values: np.ndarray, before: np.ndarray, count: int, pieces: int) -
     listed = stays & ~np.logical_or.accumulate(hazy & ~stays & decays)
     listed &= (np.cumsum(listed) <= count) | ~decays
     found = Modes(values[listed], errors[listed], values[~stays & (values.real > -_ACCEPTED * scale)], pieces)
-    return found, float((errors / sizes)[listed].max(initial=0))
+    worst = float((errors / sizes)[listed].max(initial=0))
+    return _Attempt((-len(found.undecided), min(len(found.values), count), -worst), found)
