@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from argand.errors import InputError
+from argand.job.functions import action_of, observables_of
 from argand.models import BoseGas, Chain, Formula, Model, RandomMatrix, Vector, YangMills
 from argand.report.text import table
 from argand.theory.solution import Expectation, Solution
@@ -64,9 +65,9 @@ def solve(model: Model) -> Exact:
 
 def curves(models: Sequence[Model], key: str, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """For a scan's plot, where a closed form is quick: an observable over the range that the models have in a key."""
-    table, _, key = key.partition(".")
-    if table != "model" or key not in ("mass", "mu") or any(type(model) is not RandomMatrix for model in models):
+    if key not in ("model.mass", "model.mu") or any(type(model) is not RandomMatrix for model in models):
         return []
+    key = key.removeprefix("model.")
     given = np.array([getattr(model, key) for model in models])
     if name not in RandomMatrix.measured or given.imag.any():
         return []
@@ -81,21 +82,10 @@ def curves(models: Sequence[Model], key: str, name: str) -> list[tuple[np.ndarra
 
 def _solution(model: Model) -> Solution:
     """A subclass has another action, so the class itself decides."""
-    from argand.theory import (
-        bose,
-        characters,
-        chiral,
-        function,
-        quadrature,
-        vector,
-    )  # other commands start without them
+    from argand.theory import bose, characters, chiral, quadrature, vector  # other commands start without them
 
     if type(model) is Formula:
-        observables = {name: mean.operands[0] for name, mean in model.formulas.items()}
-        action = function.Function(
-            model.density, model.parameters_in(model.density, *observables.values()), model.periodic
-        )
-        return quadrature.solve(action, observables, model.variables)
+        return quadrature.solve(action_of(model), observables_of(model), model.variables)
     if type(model) is Vector:
         return vector.solve(model.n, model.sigma, model.kappa)
     if type(model) is RandomMatrix:

@@ -117,9 +117,7 @@ def yang_mills(colours: int, plaquettes: int, beta: complex) -> Solution:
     moduli = [mpmath.mpf(0)]  # the partial sums of the terms' moduli
     for dimension, levels in islice(_representations(colours), _MOST_REPRESENTATIONS):
         left_out = (mpmath.sqrt(rest) / dimension) ** (plaquettes - 1) * mpmath.sqrt(squares) / dimension
-        if (
-            len(moduli) > _FEWEST_TO_JUDGE
-        ):  # at weak coupling the bound is loose, and the later half of the terms serves
+        if len(moduli) > _FEWEST_TO_JUDGE:  # at weak coupling the bound is loose, and the later terms serve
             left_out = min(left_out, 100 * (moduli[-1] - moduli[len(moduli) // 2]))
         if left_out < _TOLERANCE * abs(z) or len(a.minors) > _MOST_MINORS:
             break

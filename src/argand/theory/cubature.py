@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from argand.errors import InputError
 from argand.theory.function import Function, Points
+from argand.theory.lobatto import element
 from argand.theory.peaks import REACH
 from argand.theory.solution import EPSILON
 
@@ -97,6 +96,10 @@ def _mapped(panels: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return scale * np.where(sinh, np.sinh(t), np.exp(t) / 2), abs(scale) * np.where(sinh, np.cosh(t), np.exp(t) / 2)
 
 
+def _can_be_halved(boxes: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return np.diff(boxes["t"])[np.arange(len(boxes)), axes, 0] > 1e-13
+
+
 def _halved(boxes: np.ndarray, axes: np.ndarray) -> np.ndarray:
     halves, each = (boxes.copy(), boxes.copy()), np.arange(len(boxes))
     for half, end in zip(halves, (1, 0), strict=True):
@@ -115,10 +118,8 @@ def graded(boxes: np.ndarray, places: np.ndarray, widths: np.ndarray, periodic: 
             offsets = np.where(periodic, (offsets + np.pi) % (2 * np.pi) - np.pi, offsets)
             apart = np.where(periodic, abs(offsets) - sizes / 2, np.maximum(ends.min(-1) - place, place - ends.max(-1)))
             distance = np.maximum((apart / width).max(axis=1), 1)
-            coarse = (distance < 30) & ((sizes / width).max(axis=1) > 8 * distance)
-            coarse &= (
-                np.diff(pending["t"])[np.arange(len(pending)), (axes := (sizes / width).argmax(axis=1)), 0] > 1e-13
-            )
+            axes = (sizes / width).argmax(axis=1)
+            coarse = (distance < 30) & ((sizes / width).max(axis=1) > 8 * distance) & _can_be_halved(pending, axes)
             finished.append(pending[~coarse])
             pending = _halved(pending[coarse], axes[coarse])
         boxes = np.concatenate(finished)
@@ -127,14 +128,10 @@ def graded(boxes: np.ndarray, places: np.ndarray, widths: np.ndarray, periodic: 
     return boxes
 
 
-@cache
 def _rule(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Nodes and weights on [0, 1], and the matrix that gives the highest Legendre coefficients."""
-    highest = legendre.Legendre.basis(n - 1)
-    x: np.ndarray = highest.deriv().roots()
-    x = np.concatenate([[-1], x - highest.deriv()(x) / highest.deriv(2)(x), [1]])
-    modes = np.linalg.inv(legendre.legvander(x, n - 1))[-_LAST_MODES:]
-    return (x + 1) / 2, 1 / (n * (n - 1) * highest(x) ** 2), modes
+    unit = element(n - 1)
+    return (unit.nodes + 1) / 2, unit.weights / 2, unit.series[-_LAST_MODES:]
 
 
 @dataclass(frozen=True)
@@ -155,7 +152,7 @@ class Cubature:
             mass, cut_off, rounding = (float(found[name] @ units) for name in ("mass", "cut_off", "rounding"))
             value, errors = complex((found["value"] * units).sum()), found["error"] * units
             errors += np.exp(np.minimum(found["log_hidden"] - log_unit, 100))
-            wide = np.diff(boxes["t"])[np.arange(len(boxes)), found["axis"], 0] > 1e-13
+            wide = _can_be_halved(boxes, found["axis"])
             curable = np.where(wide & (errors > 4 * found["rounding"] * units), errors, 0)
             allowed = effort.tolerance * max(abs(value), 1e-3 * mass if n < 3 else 0.1 * mass) + rounding + cut_off / 10
             affordable = int(effort.points / effort.nodes**n - used) // 2

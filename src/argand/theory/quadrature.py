@@ -25,7 +25,7 @@ _STEEP = 1000  # a power that stands for a faster decay than any
 
 
 @np.errstate(all="ignore")
-def solve(action: Function, observables: Mapping[str, Node], names: tuple[str, ...]) -> Solution:
+def solve(action: Function, observables: Mapping[str, Function], names: tuple[str, ...]) -> Solution:
     if len(names) > MOST_VARIABLES:
         raise InputError(f"quadrature treats at most {MOST_VARIABLES} variables, and this formula has {len(names)}")
     weight = action.of(total(-factor * term for factor, term in convergence.terms(action.formula)))
@@ -60,7 +60,7 @@ def solve(action: Function, observables: Mapping[str, Node], names: tuple[str, .
         return found
 
     method = "adaptive quadrature" + " on a shifted contour" * (shift is not None)
-    return Solution(method, {name: mean(observable) for name, observable in observables.items()})
+    return Solution(method, {name: mean(observable.formula) for name, observable in observables.items()})
 
 
 def _ratio(numerator: Integral, z: Integral) -> Expectation:

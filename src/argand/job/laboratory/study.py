@@ -12,6 +12,7 @@ import tomli_w
 
 from argand.dynamics.process import STARTS, Process
 from argand.errors import InputError
+from argand.job.functions import action_of, observables_of
 from argand.job.runfile import Tables
 from argand.job.settings import Settings
 from argand.job.tables import Evolve
@@ -29,6 +30,23 @@ def listed(times: np.ndarray) -> str:
     return ", ".join(f"{t:g}" for t in times[:6]) + ", …" * (len(times) > 6)
 
 
+def _check(asked: Evolve, model: Model) -> None:
+    links, start = isinstance(model, LinkModel), asked.start or ()
+    if len(start) not in (1, model.size):
+        raise InputError(f"evolve.start has {len(start)} values for {model.size} {'links' if links else 'variables'}")
+    if max(map(abs, [*start, *asked.points, asked.spread])) > _LONGEST:
+        raise InputError(f"evolve: start, spread and points must be under {_LONGEST:g}")
+    if model.size > _LARGEST_MODEL:
+        raise InputError(f"the laboratory takes at most {_LARGEST_MODEL} variables or links, not {model.size}")
+    if links and asked.spread:
+        raise InputError("evolve.spread is not for links")
+    times = [*asked.times, *(asked.interpolate or ()), *(asked.density or ())]
+    if not asked.times[-1] or any(0 < t < _SHORTEST or _LONGEST < t < math.inf for t in times):
+        raise InputError(f"evolve: times must lie between {_SHORTEST:g} and {_LONGEST:g}; the first may be 0")
+    if not asked.radii:
+        raise InputError("evolve.radii is empty")
+
+
 @dataclass(frozen=True)
 class Study:
     settings: Settings
@@ -41,29 +59,13 @@ class Study:
         model, given = settings.model, settings.langevin
         links = isinstance(model, LinkModel)
         start = asked.start or (given.start if isinstance(given.start, tuple) else (0j,))
-        if len(start) not in (1, model.size):
-            raise InputError(
-                f"evolve.start has {len(start)} values for {model.size} {'links' if links else 'variables'}"
-            )
         if not asked.start and given.start not in (*STARTS, start):
             raise InputError("evolve.start is missing, and the laboratory cannot start from the file in langevin.start")
-        if max(map(abs, [*start, *asked.points, asked.spread])) > _LONGEST:
-            raise InputError(f"evolve: start, spread and points must be under {_LONGEST:g}")
-        if model.size > _LARGEST_MODEL:
-            raise InputError(f"the laboratory takes at most {_LARGEST_MODEL} variables or links, not {model.size}")
-        if links and asked.spread:
-            raise InputError("evolve.spread is only for formulas, fields and vectors")
-        times = [*asked.times, *(asked.interpolate or ()), *(asked.density or ())]
-        if not asked.times[-1] or any(0 < t < _SHORTEST or _LONGEST < t < math.inf for t in times):
-            raise InputError(f"evolve: times must lie between {_SHORTEST:g} and {_LONGEST:g}; the first may be 0")
-        if not asked.radii:
-            raise InputError("evolve.radii is empty")
+        _check(asked := replace(asked, start=start), model)
         count = asked.trajectories or max(_FEWEST, _TRAJECTORIES // (model.size * (_COST_OF_A_LINK if links else 1)))
         settings.refuse_misfits()
-        settings = replace(
-            settings, langevin=replace(given, seed=secrets.randbits(48) if given.seed is None else given.seed)
-        )
-        return cls(settings, replace(asked, start=start, trajectories=count), threads)
+        seed = secrets.randbits(48) if given.seed is None else given.seed
+        return cls(replace(settings, langevin=replace(given, seed=seed)), replace(asked, trajectories=count), threads)
 
     @property
     def model(self) -> Model:
@@ -116,13 +118,7 @@ class Study:
     def functions(self) -> dict[str, Function]:
         """The observables that are formulas."""
         assert isinstance(self.model, Formula)
-        return {name: self._action.of(mean.operands[0]) for name, mean in self.model.formulas.items()}
-
-    @cached_property
-    def _action(self) -> Function:
-        model = self.model
-        assert isinstance(model, Formula)
-        return Function(model.density, model.parameters_in(model.density, *model.formulas.values()), model.periodic)
+        return observables_of(self.model)
 
     @cached_property
     def flow(self) -> Flow:
@@ -130,7 +126,8 @@ class Study:
             raise Unsolved("the solvers treat only a formula of one variable")
         if self.process.kernel != 1:
             raise Unsolved("the solvers treat no langevin.kernel")
-        return found_near(self._action, self.start.point)
+        assert isinstance(self.model, Formula)
+        return found_near(action_of(self.model), self.start.point)
 
     def arrival(self, pole: Pole, radius: float = 0.0) -> float:
         """The earliest time within a radius of the pole."""

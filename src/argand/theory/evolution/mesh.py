@@ -78,28 +78,30 @@ class Mesh:
     def _refined(self, edges: np.ndarray, walls: list[float]) -> np.ndarray:
         for _ in range(_HALVINGS):
             centres, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
-            z = centres[:, None] + halves[:, None] * _PROBES + 1j * self.height
-            drift = self.flow(z)
-            for ends, distance in (edges[:-1], 1 + _PROBES), (edges[1:], 1 - _PROBES):
-                drift = drift * np.where(np.isin(ends, walls)[:, None], distance / 2, 1)
-            rough = ~(2 * halves * abs(drift).max(axis=1) < _ACTION_ACROSS) | _rough(drift, 1e-3 / halves)
-            for function in self.functions:
-                rough |= _rough(values := function([z]), 1e-6 * np.median(abs(values)))
-            if self.time < math.inf:  # an observable with a slope at a wall loses it in a thin layer
-                rough |= (np.isin(edges[:-1], walls) | np.isin(edges[1:], walls)) & (halves > _AT_WALLS * np.ptp(edges))
-            if self.peak:
-                rough |= halves > 1.5 * self.peak.spread + 0.25 * abs(self.flow.offset(centres, self.peak.point.real))
-            if not rough.any():
-                free = ~(np.isin(edges[:-1], walls) | np.isin(edges[1:], walls))
-                for function in self.flow.force, *self.functions:
-                    rough |= free & _hides_something(function, centres + 1j * self.height, halves)
-            if not rough.any():
+            if not (rough := self._too_wide(edges, centres + 1j * self.height, halves, walls)).any():
                 return edges
             if len(edges := np.union1d(edges, centres[rough])) > _MOST_CELLS:
                 raise Unsolved(f"the drift is too steep, or it or the observable varies too quickly, along {self}")
-        raise Unsolved(
-            f"the drift or the observable has a singularity or a cut at {written(z[rough][0, 8])}, on {self}"
-        )
+        place = written(centres[rough][0] + 1j * self.height)
+        raise Unsolved(f"the drift or the observable has a singularity or a cut at {place}, on {self}")
+
+    def _too_wide(self, edges: np.ndarray, centres: np.ndarray, halves: np.ndarray, walls: list[float]) -> np.ndarray:
+        """For each cell. The costly search for narrow features comes only when all else is resolved."""
+        z, is_wall = centres[:, None] + halves[:, None] * _PROBES, np.isin(edges, walls)
+        drift, at_wall = self.flow(z), is_wall[:-1] | is_wall[1:]
+        for ends, distance in (is_wall[:-1], 1 + _PROBES), (is_wall[1:], 1 - _PROBES):
+            drift = drift * np.where(ends[:, None], distance / 2, 1)
+        rough = ~(2 * halves * abs(drift).max(axis=1) < _ACTION_ACROSS) | _rough(drift, 1e-3 / halves)
+        for function in self.functions:
+            rough |= _rough(values := function([z]), 1e-6 * np.median(abs(values)))
+        if self.time < math.inf:  # an observable with a slope at a wall loses it in a thin layer
+            rough |= at_wall & (halves > _AT_WALLS * np.ptp(edges))
+        if self.peak:
+            rough |= halves > 1.5 * self.peak.spread + 0.25 * abs(self.flow.offset(centres.real, self.peak.point.real))
+        if not rough.any():
+            for function in self.flow.force, *self.functions:
+                rough |= ~at_wall & _hides_something(function, centres, halves)
+        return rough
 
 
 def _rough(values: np.ndarray, floor: np.ndarray | float) -> np.ndarray:

@@ -7,11 +7,9 @@ from argand.theory.evolution.flow import Flow, Unsolved
 from argand.theory.evolution.mesh import Mesh
 from argand.theory.function import Function
 
-_SPACING, _NEAR_POLES, _CLOSEST = (
-    0.15,
-    0.35,
-    0.01,
-)  # of a cell or the points' width; of the way to a pole; of the spacing
+_SPACING = 0.15  # of a cell, or of the points' width
+_NEAR_POLES = 0.35  # the spacing there, over the way to the pole
+_CLOSEST = 0.01  # to a pole's height, over the spacing
 _MOST_LINES, _AT_ONCE = 200, 2**14
 
 
