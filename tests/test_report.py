@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from threading import Barrier
@@ -24,9 +25,10 @@ import argand
 from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Sample
 from argand.cli import app
-from argand.job import reporting, world
+from argand.job import figures, reporting, world
 from argand.models.formula import Formula
 from argand.report import flow
+from argand.report.text import model_keys
 from argand.report.traces import NORM_EDGES, Traces
 
 NAMES = ["<script>", "$x_{$", "_private"]
@@ -128,6 +130,18 @@ def test_only_the_methods_used_are_cited(page, old):
     assert not any(paper in page.text + gauge for paper in ("2211.15625", "1808.04400"))
 
 
+def test_the_heading_leaves_out_the_terms_that_are_off():
+    def named(model):
+        return {key.split(" = ")[0] for key in model_keys(model.tables()["model"])}
+
+    quarks = argand.Staggered(lattice=[4] * 4, beta=0, mass=1, mu=0)
+    optional = {"theta", "stout_steps", "stout_rho"}
+    assert named(quarks) >= {"beta", "mu", "colours"} and not named(quarks) & optional
+    assert named(replace(quarks, theta=1, stout_steps=1)) == named(quarks) | optional | {"topology"}
+    assert named(argand.Ikkt(n=2, dimensions=3, coupling=0, masses=1)) == {"n", "dimensions", "coupling", "masses"}
+    assert named(Formula(variables="z", action="z^2 + a*z", parameters={"a": 0})) == {"variables", "action", "a"}
+
+
 def test_the_figures_show_the_results(pole):
     panel = pole.plot("step").axes[1]
     measured, result = (container[0].get_xydata() for container in panel.containers[:2])
@@ -159,7 +173,7 @@ def test_the_plane_has_the_pole_the_fixed_points_and_what_checkpoints_can_be_rea
 
 
 def test_the_flow_includes_the_kernel():
-    drift, z = reporting.drift_of(Formula(variables=("z",), action="z^2/2"), "2 + z^2"), np.array([0.3 + 1j, -2])
+    drift, z = figures.drift_of(Formula(variables=("z",), action="z^2/2"), "2 + z^2"), np.array([0.3 + 1j, -2])
     np.testing.assert_allclose(drift(z), -z * (2 + z**2) + 2 * z)
 
 

@@ -11,17 +11,13 @@ from argand.analysis.checks.tail import Tail
 from argand.report import style
 from argand.report.style import BLUE, GREEN, GREY, ORANGE, PALE, PARTS, RED, drawable
 
-_MOST_POINTS = 300
-
 
 @style.styled
 def tail(found: Tail) -> Figure:
     figure, [both] = style.panels(1, 2, 2.9, sharey=True)
     blocks = len(found.drifts)
-    ranks = np.unique(np.geomspace(1, blocks, _MOST_POINTS).round().astype(int))
-    drifts = drawable(found.drifts[-ranks])
     for panel, scale, straight in zip(both, ("linear", "log"), ("An exponential", "A power law"), strict=True):
-        panel.plot(drifts, ranks / blocks, "o", ms=3, color=BLUE, label="largest in blocks of time")
+        panel.plot(*style.survival(found.drifts), "o", ms=3, color=BLUE, label="largest in blocks of time")
         if census := found.census:
             seen = (census.shares > 0) & (census.shares < 0.9)
             panel.plot(census.edges[seen], census.shares[seen], "s-", ms=3, color=ORANGE, label="single sites")

@@ -30,14 +30,14 @@ def _marker(traces: Traces) -> str:
 def observables(traces: Traces, estimates: Mapping[str, Estimate], step: float) -> Figure:
     figure, grid = style.panels(len(estimates), 2, 1.55, sharex=True)
     for row, (name, estimate) in zip(grid, estimates.items(), strict=True):
-        for panel, label, part in zip(row, PARTS, (np.real, np.imag), strict=True):
+        for panel, (label, part) in zip(row, PARTS.items(), strict=True):
             for single, colour in zip(traces.singles[name].T, _REPLICAS, strict=False):
                 meaning = "single replicas" if colour == _REPLICAS[0] else None
-                panel.plot(traces.times, drawable(part(single)), color=colour, lw=0.6, label=meaning)
-            mean = drawable(part(traces.means[name]))
+                panel.plot(traces.times, part(single), color=colour, lw=0.6, label=meaning)
+            mean = part(traces.means[name])
             panel.plot(traces.times, mean, color=INK, marker=_marker(traces), label="mean of all replicas")
             if estimate.value is not None:
-                panel.axhline(float(drawable(part(estimate.value))), color=ORANGE, ls="--", lw=1, label="result")
+                panel.axhline(float(part(estimate.value)), color=ORANGE, ls="--", lw=1, label="result")
             _over_time(panel, traces)
             style.title(panel, name, label)
     for panel in grid[-1]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from argand.analysis.estimates import Estimate
 from argand.report import style
+from argand.report.values import by_part
 
 
 @style.styled
@@ -26,26 +27,25 @@ def against_parameter(
     along, *others = parameters[0]
     numeric = all(type(point[along]) in (int, float) and math.isfinite(point[along]) for point in parameters)
     x = np.array([point[along] if numeric else str(point[along]) for point in parameters])
-    values = np.array([(math.nan,) * 2 if e.value is None else (e.value.real, e.value.imag) for e in estimates])
-    errors = np.array([e.error or (math.nan,) * 2 for e in estimates])
+    values, errors = by_part(estimates)
     curve_of = np.array([", ".join(f"{key} = {point[key]}" for key in others) for point in parameters])
-    broken, unsure = np.array(failed), np.isnan(errors[:, 0])
+    broken, unsure = np.array(failed), np.isnan(errors[0])
 
     figure = style.Plot(figsize=(6.4, 5.2), layout="constrained")
     panels = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    for part, (panel, label) in enumerate(zip(panels, ("Re", "Im"), strict=True)):
+    for part, (panel, label) in enumerate(zip(panels, style.PARTS, strict=True)):
         for curve in dict.fromkeys(curve_of):
             sound = np.flatnonzero((curve_of == curve) & ~broken & ~unsure)
             sound = sound[np.argsort(x[sound])] if numeric else sound
-            drawn = x[sound], values[sound, part], errors[sound, part]
+            drawn = x[sound], values[part, sound], errors[part, sound]
             line, *_ = panel.errorbar(*drawn, fmt="o" if exact else "o-", ms=4, lw=1, capsize=2, label=curve)
             if others and (wrong := (curve_of == curve) & broken).any():  # which curve a cross belongs to
-                panel.plot(x[wrong], values[wrong, part], "o", ms=10, mfc="none", color=line.get_color())
+                panel.plot(x[wrong], values[part, wrong], "o", ms=10, mfc="none", color=line.get_color())
         for places, truth in exact:
             panel.plot(places, (truth.real, truth.imag)[part], "k", lw=1, zorder=1, label="exact")
         for chosen, marker, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):
             if chosen.any():
-                panel.plot(x[chosen], values[chosen, part], marker, label=meaning)
+                panel.plot(x[chosen], values[part, chosen], marker, label=meaning)
         panel.set_ylabel(f"{label} {name}")
         panel.grid(alpha=0.3)
     panels[1].set_xlabel(along)

@@ -67,10 +67,8 @@ class _Status:
 
 @contextmanager
 def watching(directory: Path, interval: float, names: Sequence[str], shown: bool) -> Iterator[Watch]:
-    console, status = (
-        Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True),
-        _Status(interval, names),
-    )
+    console = Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    status = _Status(interval, names)
     console.print(f"running in {directory}")
     if shown and (console.is_terminal or console.is_jupyter):
         with Live(status, console=console, transient=True, redirect_stdout=False):

@@ -17,10 +17,9 @@ def singular_drift(eigenvalues: np.ndarray | None, drifts: np.ndarray, iteration
     plane.plot(0, 0, "x", color=RED, ms=8, label="pole of the drift")
     plane.set(title="Eigenvalues of M nearest zero", xlabel="Re", ylabel="Im")
     for panel, sizes, name in zip(tails, (drifts, iterations), ("The quarks' drift", "Iterations"), strict=False):
-        ranks = np.unique(np.geomspace(1, len(sizes), 300).round().astype(int)) if len(sizes) else np.zeros(0, int)
-        panel.plot(style.drawable(sizes[-ranks]), ranks / max(len(sizes), 1), "o", ms=2.5, color=BLUE)
+        panel.plot(*style.survival(sizes), "o", ms=2.5, color=BLUE)
         panel.set(title=name, xlabel="largest in a block of time", ylabel="share above it")
-        panel.set(yscale="log", ylim=(0.4 / max(len(sizes), 1), 1.5))
+        panel.set(yscale="log", ylim=(0.4 / len(sizes), 1.5))
         style.plain_ticks(panel.yaxis)
     style.legend(figure)
     return figure

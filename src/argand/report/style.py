@@ -15,7 +15,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 P = ParamSpec("P")
 INK, BLUE, ORANGE, RED, GREEN, GREY, PALE = "#1f2933", "#2166ac", "#d9770b", "#c0262d", "#1a7f4b", "#8a94a0", "#eceff3"
-PARTS = ("Re", "Im")
+PARTS: dict[str, Callable[[Any], np.ndarray]] = {
+    "Re": lambda z: drawable(np.real(z)),
+    "Im": lambda z: drawable(np.imag(z)),
+}
+_MOST_RANKS = 300
 _WIDTH, _DPI, _LONGEST_NAME, _LARGEST = 9.0, 160, 30, 1e60
 _STYLE: Any = {
     "text.parse_math": False,  # users' text stays text
@@ -88,6 +92,12 @@ def drawable(values: Any) -> np.ndarray:
     """With gaps for what has overflowed, or would on an axis."""
     values = np.asarray(values, float)
     return np.where(abs(values) < _LARGEST, values, np.nan)
+
+
+def survival(rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the values, and the share that is at least as large as each. They are evenly spaced in its logarithm."""
+    ranks = np.unique(np.geomspace(1, len(rising), _MOST_RANKS).round().astype(int))
+    return drawable(rising[-ranks]), ranks / len(rising)
 
 
 def plain_ticks(axis: Axis) -> None:

@@ -3,11 +3,14 @@
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 from argand.analysis.estimates import Estimate
+from argand.models import KINDS
 
-_WIDTH = 100
+WIDTH = 100
+_ONLY_WITH = {"stout_rho": "stout_steps"}
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -17,18 +20,25 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _short(value: Any) -> str:
     text = " ".join(str(value).split())
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 2] + " …"
+    return text if len(text) <= WIDTH else text[: WIDTH - 2] + " …"
 
 
 def model_keys(model: Mapping[str, Any]) -> list[str]:
-    keys = [*model.items(), *model.get("parameters", {}).items()]
-    return [f"{name} = {_short(value)}" for name, value in keys if name not in ("kind", "parameters")]
+    """But for the terms that are off unless they are asked for, and have not been."""
+    optional = {key.name for key in fields(KINDS[model["kind"]]) if not key.default}
+    off = {name for name, value in model.items() if name in optional and not value}
+    hidden = {"kind", "parameters", *off, *(key for key, switch in _ONLY_WITH.items() if switch in off)}
+    keys = {name: value for name, value in model.items() if name not in hidden}
+    return [f"{name} = {_short(value)}" for name, value in [*keys.items(), *model.get("parameters", {}).items()]]
+
+
+def heading(model: Mapping[str, Any]) -> str:
+    keys = textwrap.fill(", ".join(model_keys(model)), WIDTH, subsequent_indent="    ", max_lines=4, placeholder=" …")
+    return f"{model['kind']}: {keys}"
 
 
 def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
     """`run` is the result's JSON document."""
-    shown = model_keys(run["model"])
-    model = textwrap.fill(", ".join(shown), _WIDTH, subsequent_indent="    ", max_lines=4, placeholder=" …")
     rows = [
         (
             name,
@@ -40,7 +50,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
     diagnostics = {name: "none" if value is None else f"{value:.3g}" for name, value in run["diagnostics"].items()}
     return "\n".join(
         [
-            f"{run['model']['kind']}: {model}",
+            heading(run["model"]),
             "",
             *table([("observable", " real", " imaginary", "tau_int"), *rows]),
             "",
@@ -69,4 +79,4 @@ def _checks(checks: Sequence[Mapping[str, str]]) -> Iterator[str]:
         for check in checks:
             if check["outcome"] == outcome:
                 sentence = f"{outcome}: {check['name']}. {check['detail']} {check['advice']}"
-                yield from textwrap.wrap(sentence, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+                yield from textwrap.wrap(sentence, WIDTH, initial_indent="  ", subsequent_indent="    ")

@@ -12,7 +12,7 @@ from argand.report import style
 from argand.report.style import BLUE, GREY, ORANGE, PARTS, drawable
 
 
-def _parts(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+def by_part(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
     """Values and errors as [part, estimate]. What is missing is NaN."""
     values = [(math.nan,) * 2 if e.value is None else (e.value.real, e.value.imag) for e in estimates]
     return drawable(values).T, drawable([e.error or (math.nan,) * 2 for e in estimates]).T
@@ -26,7 +26,7 @@ def against_step(
     figure, grid = style.panels(len(results), 2, 1.55, sharex=True)
     places = 0.5 ** (order * np.arange(len(steps)))
     for row, (name, result) in zip(grid, results.items(), strict=True):
-        values, errors = _parts([result, *(level[name] for level in levels)])
+        values, errors = by_part([result, *(level[name] for level in levels)])
         for panel, label, y, error in zip(row, PARTS, values, errors, strict=True):
             panel.errorbar(places, y[1:], error[1:], fmt="o", color=BLUE, capsize=2, label="measured")
             if result.error:
@@ -47,7 +47,7 @@ def against_step(
 def against_index(arrays: Mapping[str, Sequence[Estimate]]) -> Figure:
     figure, grid = style.panels(len(arrays), 2, 1.9)
     for row, (name, entries) in zip(grid, arrays.items(), strict=True):
-        for panel, label, y, error in zip(row, PARTS, *_parts(entries), strict=True):
+        for panel, label, y, error in zip(row, PARTS, *by_part(entries), strict=True):
             panel.errorbar(np.arange(len(y)), y, error, fmt="o", ms=4 if len(y) < 50 else 1.5, lw=0.8, color=BLUE)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
             panel.set_xlabel("index")

@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from argand.report import style
-from argand.report.laboratory.marks import PARTS, colours, measured
-from argand.report.laboratory.text import Data
+from argand.report.laboratory.keys import Data
+from argand.report.laboratory.marks import colours, larger_part, measured
+from argand.report.style import PARTS
 
 _MOST_ROWS = 8
 
@@ -41,7 +42,7 @@ def interpolation(found: Data) -> Figure:
     figure, panels = style.panels(len(names), 2, 2.0, sharex=True)
     for (left, right), name in zip(panels, names, strict=True):
         slopes = np.concatenate([one["observables"][name]["slope"] for one in every if name in one["observables"]])
-        label = max(PARTS, key=lambda label: np.nansum(PARTS[label](slopes) ** 2))
+        label = larger_part(slopes)
         part = PARTS[label]
         for one, colour in zip(every, colours(len(every)), strict=True):
             f, tau = one["observables"].get(name), one["tau"]

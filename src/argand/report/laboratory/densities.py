@@ -5,8 +5,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from argand.report import style
-from argand.report.laboratory.marks import PARTS, colours, some
-from argand.report.laboratory.text import Data
+from argand.report.laboratory.keys import Data
+from argand.report.laboratory.marks import colours, some
+from argand.report.style import PARTS
 
 _MOST_TIMES = 6
 

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from argand.report.laboratory import curves, densities, modes, poles
-from argand.report.laboratory.text import Data
+from argand.report.laboratory.keys import Data
 
 
 def available(found: Data) -> dict[str, Callable[[], Figure]]:

@@ -1,18 +1,16 @@
 """What the laboratory's figures share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 
-from argand.report import style
+from argand.report.style import PARTS
 
-PARTS: dict[str, Callable[[Any], np.ndarray]] = {
-    "Re": lambda z: style.drawable(np.real(z)),
-    "Im": lambda z: style.drawable(np.imag(z)),
-}
+
+def larger_part(values: np.ndarray) -> str:
+    return max(PARTS, key=lambda label: np.nansum(PARTS[label](values) ** 2))
 
 
 def measured(panel: Axes, x: np.ndarray, values: np.ndarray, errors: np.ndarray, **keys: Any) -> None:

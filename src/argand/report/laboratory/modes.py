@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from argand.report import style
-from argand.report.laboratory.text import Data
+from argand.report.laboratory.keys import Data
 
 
 @style.styled

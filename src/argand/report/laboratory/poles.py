@@ -7,21 +7,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from argand.report import style
-from argand.report.laboratory.marks import PARTS, colours, measured, some
-from argand.report.laboratory.text import Data
+from argand.report.laboratory.keys import FLUXES, Data
+from argand.report.laboratory.marks import colours, larger_part, measured, some
+from argand.report.style import PARTS
 
-_KINDS = {
-    "The drift's flux": ("drift_flux", "error"),
-    "The diffusive flux": ("diffusive_flux", "diffusive_error"),
-    "Their sum": ("total_flux", "total_error"),
-}
+_TITLES = "The drift's flux", "The diffusive flux", "Their sum"
 _MOST_TIMES, _MOST_OBSERVABLES = 8, 3
 
 
 @style.styled
 def of_probability(found: Data) -> Figure:
     figure, panels = style.panels(2, 3, 2.3)
-    for column, (title, keys) in zip(panels.T, _KINDS.items(), strict=True):
+    for column, title, keys in zip(panels.T, _TITLES, FLUXES.values(), strict=True):
         _draw(column, found, found, keys, PARTS["Re"])
         column[0].set_title(f"{title}, O = 1")
     style.legend(figure, columns=7)
@@ -34,8 +31,8 @@ def of_observables(found: Data) -> Figure:
     shown = list(found["observables"].items())[:_MOST_OBSERVABLES]
     figure, panels = style.panels(2, len(shown), 2.3)
     for column, (name, fluxes) in zip(panels.T, shown, strict=True):
-        label = max(PARTS, key=lambda label: np.nansum(PARTS[label](fluxes["total_flux"]) ** 2))
-        _draw(column, found, fluxes, _KINDS["Their sum"], PARTS[label])
+        label = larger_part(fluxes["total_flux"])
+        _draw(column, found, fluxes, FLUXES["sum"], PARTS[label])
         style.title(column[0], name, before=f"{label} of the sum, O =")
     style.legend(figure, columns=7)
     return figure

@@ -2,26 +2,24 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 
 from argand.analysis.estimates import Estimate, with_error
-from argand.report.text import model_keys, table
+from argand.report.laboratory.keys import FLUXES, Data
+from argand.report.text import WIDTH, heading, table
 
-Data: TypeAlias = Mapping[str, Any]
-_WIDTH, _MOST_OBSERVABLES = 100, 12
+_MOST_OBSERVABLES = 12
 
 
 def summary(found: Data, directory: str) -> str:
     body = {"evolve": _evolve, "spectrum": _spectrum, "pole": _pole}[found["command"]](found)
-    model = textwrap.fill(", ".join(model_keys(found["model"])), _WIDTH, subsequent_indent="    ", max_lines=4)
-    notes = [textwrap.fill(note, _WIDTH, subsequent_indent="    ") for note in found["notes"]]
+    notes = [textwrap.fill(note, WIDTH, subsequent_indent="    ") for note in found["notes"]]
     if found.get("step_sizes"):
         steps = " and ".join(f"{step:g}" for step in found["step_sizes"])
         notes += [f"trajectories {found['trajectories']}, step {steps}, seed {found['seed']}, {found['seconds']:.1f} s"]
-    return "\n".join([f"{found['model']['kind']}: {model}", "", *body, *notes, f"stored in {directory}, with plots"])
+    return "\n".join([heading(found["model"]), "", *body, *notes, f"stored in {directory}, with plots"])
 
 
 def _measured(value: complex, error: complex) -> str:
@@ -96,8 +94,7 @@ def _pole(found: Data) -> Iterator[str]:
         earliest = earliest if pole["earliest"] else "within reach at any time"
         position, residue = _solved(pole["position"]), _solved(pole["residue"])
         yield f"pole at {position}, order {pole['order']}, residue {residue}: {earliest}"
-    kinds = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
-    rows = [("t", "radius", "drift", "diffusive", "sum", "hits", *(f"sum for {name}" for name in found["observables"]))]
+    rows = [("t", "radius", *FLUXES, "hits", *(f"sum for {name}" for name in found["observables"]))]
     for k, t in enumerate(found["times"]):
         for r, radius in [*enumerate(found["radii"]), (None, 0)]:
             at, tables = (k if r is None else (k, r)), [found, *found["observables"].values()]
@@ -106,7 +103,7 @@ def _pole(found: Data) -> Iterator[str]:
                 (
                     f"{t:g}" * (r == 0),
                     f"{radius:g}" if radius else "→ 0",
-                    *(_measured(first[value][at], first[error][at]) for value, error in kinds),
+                    *(_measured(first[value][at], first[error][at]) for value, error in FLUXES.values()),
                     "" if r is None else str(found["hits"][at]),
                     *(_measured(one["total_flux"][at], one["total_error"][at]) for one in others),
                 )
