@@ -8,6 +8,7 @@ import numpy as np
 
 from argand.job.laboratory.findings import Bulky
 from argand.job.laboratory.sampling import Sampler
+from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import RanAway, Swarm
 from argand.theory.evolution.axis import Axis
 from argand.theory.evolution.flow import Unsolved
@@ -24,26 +25,15 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
     study, limit = sampler.study, time == math.inf
     try:
         reached = _settling_time(sampler) if limit else time
-        sampler = replace(sampler, process=replace(sampler.process, measure_every=reached)).thinned(
-            _TRAJECTORIES, reached
-        )
-        level = 1 + (reached < _FEW_STEPS * sampler.process.step)
-        looks = [reached] if limit else np.linspace(0, time, _LOOKS + 1)
-        z = np.concatenate(list(sampler.lots(level, lambda swarm: np.array([_at(swarm, t) for t in looks]))), axis=1)
+        z = _positions(sampler, [reached] if limit else np.linspace(0, time, _LOOKS + 1).tolist())
     except RanAway:
         raise Unsolved("trajectories ran away") from None
     if limit and np.ptp(z.imag) < _THIN * z.real.std():
         z = z.real + 1j * round(z.imag.mean(), 9)
-    flow, start, last = study.flow, study.start, z[-1]
-    if np.ptp(last.imag) < 1e-9 < np.ptp(z.imag):
-        raise Unsolved(f"all of it lies on the line y = {last[0].imag:.6g}, where no grid resolves it")
-    near = [p.position for p in flow.poles if abs(flow.offset(z, p.position)).min() < _NEAR * last.real.std()]
-    across, up = [pole.real for pole in near], [pole.imag for pole in near]
-    x = Axis.circle(start.point.real, across, _BINS) if flow.periodic else Axis.around(z.real, last.real, across, _BINS)
-    y = Axis.around(z.imag, last.imag, up, _BINS)
+    (x, y), last = _bins(study, z), z[-1]
     parts = 2 * math.ceil(study.asked.cells / (2 * _BINS))
     coarse, fine = (
-        masses(flow, start, x.divided(n), y.divided(n), study.process.imaginary_noise, reached, limit)
+        masses(study.flow, study.start, x.divided(n), y.divided(n), study.process.imaginary_noise, reached, limit)
         for n in (parts // 2, parts)
     )
     rough, solved = (
@@ -72,6 +62,26 @@ def density(sampler: Sampler, time: float) -> dict[str, Any]:
         "noise": noise,
         "cells": Bulky(x_edges=x.divided(parts).edges, y_edges=y.divided(parts).edges, probability=fine),
     }
+
+
+def _positions(sampler: Sampler, times: list[float]) -> np.ndarray:
+    """z[time, trajectory]"""
+    sampler = replace(sampler, process=replace(sampler.process, measure_every=times[-1]))
+    level = 1 + (times[-1] < _FEW_STEPS * sampler.process.step)
+    lots = sampler.thinned(_TRAJECTORIES, times[-1]).lots(level, lambda swarm: np.array([_at(swarm, t) for t in times]))
+    return np.concatenate(list(lots), axis=1)
+
+
+def _bins(study: Study, z: np.ndarray) -> tuple[Axis, Axis]:
+    """They hold all of z[time, trajectory], and are fine where it ends up and at the poles that it comes near."""
+    flow, last = study.flow, z[-1]
+    if np.ptp(last.imag) < 1e-9 < np.ptp(z.imag):
+        raise Unsolved(f"all of it lies on the line y = {last[0].imag:.6g}, where no grid resolves it")
+    near = [p.position for p in flow.poles if abs(flow.offset(z, p.position)).min() < _NEAR * last.real.std()]
+    across, y = [pole.real for pole in near], Axis.around(z.imag, last.imag, [pole.imag for pole in near], _BINS)
+    if flow.periodic:
+        return Axis.circle(study.start.point.real, across, _BINS), y
+    return Axis.around(z.real, last.real, across, _BINS), y
 
 
 def _distance(one: np.ndarray, other: np.ndarray) -> float:

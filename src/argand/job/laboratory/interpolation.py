@@ -7,6 +7,7 @@ import numpy as np
 from argand.analysis.moments import Mean, joined, mean_of, moments, pulls
 from argand.job.laboratory.curves import APART, Course
 from argand.job.laboratory.sampling import Sampler
+from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import Swarm
 from argand.theory.evolution import evolved
 from argand.theory.evolution.flow import Unsolved
@@ -17,12 +18,8 @@ _MOST_VALUES, _STRAY = 2**22, 1e-3
 
 def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[str]) -> dict[str, Any]:
     """`slope` is the mean of ∂F/∂τ between two τ, from the same trajectories, so most of their noise cancels."""
-    study, until = sampler.study, np.array([time])
-    names = [
-        n
-        for n in names
-        if np.isfinite(evolved.observable(study.flow, study.functions[n], study.start, until).errors[0])
-    ]
+    study = sampler.study
+    names = [name for name in names if _converges(study, name, time)]
     if not (functions := [study.functions[name] for name in names]):
         raise Unsolved("no observable could be evolved so far")
     taus = np.linspace(0, time, study.asked.taus + 1)
@@ -49,10 +46,7 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
     value, error = (np.where(solved, x, np.nan) for x in (mean.value, joined(mean.error, solver * (1 + 1j))))
     if not solved.all():
         notes.append(f"F at t = {time:g} has gaps: O(z;τ) does not converge everywhere that the trajectories go.")
-    sides = (
-        (z[..., ::16].imag - pole.position.imag) * (study.start.point - pole.position).imag for pole in study.flow.poles
-    )
-    if any(np.mean(side < 0) > _STRAY for side in sides):
+    if _crosses_a_pole(study, z):
         notes.append("Trajectories cross the height of a pole, where O(z;τ) may jump: each z has its own line.")
     found: dict[str, Any] = {}
     for k, name in enumerate(names):
@@ -68,3 +62,13 @@ def interpolation(sampler: Sampler, time: float, names: list[str], notes: list[s
             "G_error": g.errors,
         }
     return {"t": time, "tau": taus, "trajectories": sampler.trajectories, "observables": found}
+
+
+def _converges(study: Study, name: str, time: float) -> bool:
+    return np.isfinite(evolved.observable(study.flow, study.functions[name], study.start, np.array([time])).errors[0])
+
+
+def _crosses_a_pole(study: Study, z: np.ndarray) -> bool:
+    """Whether more than a few are on the other side of its height than the start."""
+    y, heights = z[..., ::16].imag, (pole.position.imag for pole in study.flow.poles)
+    return any(np.mean((y - height) * (study.start.point.imag - height) < 0) > _STRAY for height in heights)

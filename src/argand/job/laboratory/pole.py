@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,13 +17,13 @@ from argand.job.laboratory.pace import paced
 from argand.job.laboratory.sampling import Sampler
 from argand.job.laboratory.study import Study, listed
 from argand.job.laboratory.swarm import RanAway
-from argand.theory.evolution.flow import Unsolved, written
+from argand.report.laboratory.keys import FLUXES
+from argand.theory.evolution.flow import Pole, Unsolved, written
 
 _MOST_POLES, _MOST_OBSERVABLES, _MOST_TIMES = 8, 8, 100
 _HALVINGS = 5  # of the smallest radius, for the limit
 _LOTS, _FEWEST = 64, 10**4
 _FINEST = 3e-5  # a radius, over the root of the time
-KINDS = ("drift_flux", "error"), ("diffusive_flux", "diffusive_error"), ("total_flux", "total_error")
 
 
 def prepare(study: Study) -> Sampler:
@@ -49,18 +50,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
     poles, names = study.flow.poles[:_MOST_POLES], list(study.functions)[:_MOST_OBSERVABLES]
     ladder = min(study.asked.radii) / 2.0 ** np.arange(_HALVINGS + 1)
     radii, asked = np.array([*study.asked.radii, *ladder[1:]]), len(study.asked.radii)
-    arrivals = np.array([[study.arrival(pole, (1 + rings.WINDOW) * r) for r in radii] for pole in poles])
-    shape = (len(study.times), len(poles) + 1, len(radii), len(KINDS), len(names) + 1)
-    value, error, hits = np.zeros(shape, complex), np.zeros(shape, complex), np.zeros(shape[:3], int)
-    lost_at, steps = math.inf, tuple[float, ...]()
-    for k, time in enumerate(study.times):
-        if (possible := arrivals < time).any():
-            try:
-                mean, hits[k] = Fluxes(replace(sampler, purpose=(k,)), time, radii, names, possible).measured()
-            except RanAway:
-                value[k:], error[k:], lost_at = np.nan, np.nan, time
-                break
-            value[k], error[k], steps = mean.value, mean.error, max(steps, mean.steps, key=len)
+    value, error, hits, steps, lost_at = _measured(sampler, poles, radii, names)
     missed = (hits == 0) & (error[..., 0, 0].real > 0)
     if (late := missed[:, -1, :asked].any(axis=1)).any():
         notes.append(f"At t = {listed(study.times[late])} no trajectory hit some ring, so its error is only a bound.")
@@ -70,7 +60,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
 
     def table(pole: int, column: int) -> dict[str, Any]:
         found: dict[str, Any] = {"limit": {}, "smaller": {}}
-        for kind, keys in enumerate(KINDS):
+        for kind, keys in enumerate(FLUXES.values()):
             both = value[:, pole, :, kind, column], error[:, pole, :, kind, column]
             for key, x, at_zero in zip(keys, both, _limits(ladder, *(x[:, order] for x in both)), strict=True):
                 x, at_zero = (x, at_zero) if column else (x.real, at_zero.real)
@@ -86,7 +76,7 @@ def find(sampler: Sampler) -> dict[str, Any]:
         for k, p in enumerate(poles)
     ]
     found = {"times": study.times, "radii": radii[:asked], "smaller_radii": radii[asked:], **tables(-1)}
-    limits = [one["limit"][key] for one in (found, *found["observables"].values()) for key, _ in KINDS]
+    limits = [one["limit"][key] for one in (found, *found["observables"].values()) for key, _ in FLUXES.values()]
     if (failed := np.isnan(limits).any(axis=0)).any():
         notes.append(
             f"At t = {listed(study.times[failed])} a flux has no limit: a + bδ^p does not fit its small radii."
@@ -97,6 +87,25 @@ def find(sampler: Sampler) -> dict[str, Any]:
         notes.append(f"Only the first {len(names)} observables have their fluxes measured.")
     first = min(pole["earliest"] for pole in each)
     return found | {"earliest": first, "poles": each, "step_sizes": steps, "lost_at": lost_at, "notes": notes}
+
+
+def _measured(
+    sampler: Sampler, poles: Sequence[Pole], radii: np.ndarray, names: list[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, ...], float]:
+    """Values, errors and hits, with an axis of time before those of `Fluxes`; the steps; and the time of a runaway."""
+    study, steps = sampler.study, tuple[float, ...]()
+    arrivals = np.array([[study.arrival(pole, (1 + rings.WINDOW) * r) for r in radii] for pole in poles])
+    shape = (len(study.times), len(poles) + 1, len(radii), len(FLUXES), len(names) + 1)
+    value, error, hits = np.zeros(shape, complex), np.zeros(shape, complex), np.zeros(shape[:3], int)
+    for k, time in enumerate(study.times):
+        if (possible := arrivals < time).any():
+            try:
+                mean, hits[k] = Fluxes(replace(sampler, purpose=(k,)), time, radii, names, possible).measured()
+            except RanAway:
+                value[k:], error[k:] = np.nan, np.nan
+                return value, error, hits, steps, time
+            value[k], error[k], steps = mean.value, mean.error, max(steps, mean.steps, key=len)
+    return value, error, hits, steps, math.inf
 
 
 def _limits(radii: np.ndarray, values: np.ndarray, errors: np.ndarray) -> np.ndarray:

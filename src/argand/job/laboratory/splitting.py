@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TypeAlias
 
@@ -37,17 +37,16 @@ class Splitting:
     radii: np.ndarray
     worth: np.ndarray  # of each radius
     imaginary_noise: float
-    guide: Sequence[np.ndarray] = field(
-        default_factory=list
-    )  # for each sorting, what a unit of weight in each bin earns
+    guide: Sequence[np.ndarray] = ()  # for each sorting, what a unit of weight in each bin earns
 
     def _stages(self) -> Iterator[tuple[float, float]]:
         """Each time of sorting, with the reach."""
         speed = 2 * max(abs(pole.residue) for pole in self.poles) + 4 * (1 + 2 * self.imaginary_noise)
         remaining, factors = self.time, iter(_AT_FIRST)
-        while (reach := math.sqrt(speed * (remaining := remaining * next(factors, _SHRINKING)))) > _LAST * min(
-            self.radii
-        ):
+        while True:
+            remaining *= next(factors, _SHRINKING)
+            if (reach := math.sqrt(speed * remaining)) <= _LAST * min(self.radii):
+                return
             yield self.time - remaining, reach
 
     def gather(self, swarm: Swarm, family: Family | None = None) -> np.ndarray:
