@@ -69,7 +69,8 @@ def test_a_run_uses_it_and_resumes_only_with_it():
     ("model", "norm", "message"),
     [
         (VECTOR, lambda z: z @ z, "must return a real number"),
-        (VECTOR, lambda z: (quartic(z), z[:2]), "must have the shape"),
+        (VECTOR, lambda z: (*with_gradient(z), 1), "must return a real number"),
+        (VECTOR, lambda z: [quartic(z), z[:2]], "must have the shape"),
         (VECTOR, lambda z: (quartic(z), z), "gradient gives a change"),
         (VECTOR, {"hermiticity": 1}, "only for matrix models"),
         (argand.Vector(n=100, sigma=1, kappa=1), quartic, r"return \(norm, gradient\)"),

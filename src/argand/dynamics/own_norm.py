@@ -22,6 +22,12 @@ _MOST_DIFFERENCES, _MOST_PARAMETERS = 2048, 2**22
 _DIFFERENCE, _LONGEST = 1e-7, 0.5
 
 
+def _is_real_number(given: Any) -> bool:
+    if isinstance(given, tuple | list) or (value := np.asarray(given)).shape or value.dtype.kind not in "iufc":
+        return False
+    return not abs(value.imag) > 1e-9 * (1 + abs(value.real))
+
+
 @dataclass(frozen=True)
 class OwnNorm:
     """function(configuration) is a real number, or that and its gradient ∂/∂Re + i ∂/∂Im."""
@@ -43,10 +49,10 @@ class OwnNorm:
 
     def _called(self, configuration: np.ndarray) -> tuple[float, np.ndarray | None]:
         found = self.function(self.model.configuration(configuration.copy()) if self._by_name else configuration.copy())
-        value, gradient = map(np.asarray, found) if isinstance(found, tuple) and len(found) == 2 else (found, None)
-        value = np.asarray(value)
-        if value.shape or value.dtype.kind not in "iufc" or abs(value.imag) > 1e-9 * (1 + abs(value.real)):
+        value, gradient = found if isinstance(found, tuple | list) and len(found) == 2 else (found, None)
+        if not _is_real_number(value):
             raise InputError(f"cooling.norm must return a real number, or that and its gradient, not {found!r:.80}")
+        gradient = None if gradient is None else np.asarray(gradient)
         if gradient is not None and self._by_name:
             raise InputError("cooling.norm of a field must return only a number: its few slopes are found from that")
         if gradient is not None and gradient.shape != configuration.shape:
