@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
 from scipy.special import erf
 from typer.testing import CliRunner
 
@@ -25,6 +26,10 @@ def invoke(command, text, *changes, status=0, out=()):
     result = CliRunner().invoke(app, words, catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     return result.stderr if status == 2 else json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def formula(action, **observables):
+    return tomli_w.dumps({"model": {"kind": "formula", "variables": "z", "action": action, "observables": observables}})
 
 
 def evolved(text, threads=1, **keys):
@@ -137,11 +142,10 @@ def test_other_commands_pass_over_the_table():
 
 
 def test_narrow_features_are_resolved():
-    peak = argand.Formula(variables="z", action="z^2/2", observables={"o": "exp(-1e6*(z - 0.37)^2)"})
-    keys = {"trajectories": 100, "interpolate": [], "density": []}
+    peak = formula("z^2/2", o="exp(-1e6*(z - 0.37)^2)")
     variance = 1 - np.exp(-0.2) + 5e-7
     expected = np.sqrt(5e-7 / variance) * np.exp(-(0.37**2) / (2 * variance))
-    [found] = argand.evolve(peak, times=[0.1], spread=1e-12, **keys)["observables"]["o"]["evolved"]
+    [found] = evolved(peak, times=[0.1], spread=1e-12, trajectories=100, **BARE)["observables"]["o"]["evolved"]
     assert found == pytest.approx(expected, abs=1e-8)
     barrier = Study.read(
         {"model": {"kind": "formula", "variables": "z", "action": "z^2/2 + 30*exp(-1e4*(z - 0.37)^2)"}}, 1
@@ -149,9 +153,6 @@ def test_narrow_features_are_resolved():
     assert np.sqrt(2 * paced(barrier, 0.5, 10**4).step) < 0.003  # a step's noise, against its width of 0.01
 
 
-def test_a_far_well_and_an_early_time_are_solved():
-    far = argand.spectrum(argand.Formula(variables="z", action="(z - 50)^2/2"), modes=3)
-    np.testing.assert_allclose(far["eigenvalues"], [0, -1, -2], atol=1e-7)
-    keys = {"start": 1, "times": [0.25, 2], "trajectories": 100, "interpolate": [], "density": []}
-    found = argand.evolve(argand.Formula(variables="z", action="-2*z^2", observables={"z": "z"}), **keys)
+def test_an_early_time_is_solved_where_a_late_one_is_not():
+    found = evolved(formula("-2*z^2", z="z"), start=1, times=[0.25, 2], trajectories=100, **BARE)
     assert found["observables"]["z"]["evolved"][0] == pytest.approx(np.e)

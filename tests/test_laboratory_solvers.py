@@ -97,6 +97,7 @@ def test_what_does_not_converge_has_no_number():
         ({"weight": "z^2*exp(-0.7*z^2)"}, 0.5j, [1.4, 0, -1.4, -2.8], 1),
         ({"action": "(1+i)*z^2/2 + i*z"}, 0, [0, -1 - 1j, -2 - 2j, -3 - 3j], 0),
         ({"action": "(1+2i)*z^2/2 + (3+i)*z"}, 0, [0, -1 - 2j, -2 - 4j, -3 - 6j], 0),  # the line's ends would grow
+        ({"action": "(z - 50)^2/2"}, 0, [0, -1, -2, -3], 0),
         ({"action": "z^2/2 + 20i*z"}, 0, [0, -1, -2, -3], 0),
         ({"weight": "cos(z)^2", "angles": ["z"]}, 0.5j, [1, 0, 0, -3], 1),  # e^(ikz) / cos z has 1 − k²
     ],
