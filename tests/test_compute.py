@@ -51,7 +51,7 @@ def test_exponential_at_any_size(n):
 @pytest.mark.parametrize(("n", "width"), [(2, 1), (3, 2), (3, 8), (4, 4), (5, 4), (6, 4)])
 def test_inverse_needs_no_pivot(n, width):
     a = np.random.default_rng(n).normal(size=(8, n, n, 2)).view(complex)[..., 0]
-    a[0] = np.roll(np.eye(n), 1, 0)
+    a[0], a[1, 0, 0], a[2, 0, 0] = np.roll(np.eye(n), 1, 0), 1e-7, 0.05
     np.testing.assert_allclose(on_matrices(Matrix.inverse, a, width), np.linalg.inv(a), atol=1e-12)
 
 

@@ -8,11 +8,12 @@ from functools import cache, partial
 from itertools import chain
 
 from argand.compute.complex import Complex, Scalar, dot
-from argand.compute.flow import Variable, loop, subroutine
-from argand.compute.lanes import Real, Value, in_lanes
+from argand.compute.flow import Variable, loop, subroutine, when
+from argand.compute.lanes import Real, Value, blend, in_lanes, where
 
 _LARGEST_INLINED = 3  # larger products and inverses are subroutines, or kernels would take minutes to compile
-_LARGEST_EXPANDED = 4  # beyond it, an inverse by minors costs more than one by Gram–Schmidt
+_LARGEST_EXPANDED = 4  # beyond it, an inverse by minors costs more than one by elimination
+_SMALLEST_PIVOT = 1e-4  # its square, over that of a row; it costs two digits at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Matrix:
         return _minors(self)(everything, everything)
 
     def inverse(self, unimodular: bool = False) -> Matrix:
-        """Neither method needs a pivot, so all lanes do the same. It is quicker if the determinant is known to be 1."""
+        """It is quicker if the determinant is known to be 1."""
         if self.n > _LARGEST_EXPANDED:
             return _outlined(_invert, self)
         adjugate = _outlined(_adjoin, self) if self.n > _LARGEST_INLINED else _adjugate(self)
@@ -175,6 +176,27 @@ def _adjoin(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
 
 
 def _invert(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
+    """Gauss–Jordan, with no exchange of rows, so that all lanes do the same. A lane with a small pivot does it again."""
+    smallest, sound = _loaded(a, n).abs2() * (_SMALLEST_PIVOT / n), None
+    for k in range(n):
+        source = result if k else a
+        pivot = source[k * n + k]
+        large = in_lanes(pivot.abs2()) > smallest
+        sound, scale = large if sound is None else sound & large, pivot.reciprocal()
+        lead = [scale if j == k else source[k * n + j] * scale for j in range(n)]
+        for later in loop(k + 1, k + n):
+            first = where(later < n, later, later - n) * n
+            factor = -source[first + k]
+            for j, z in enumerate(lead):
+                result[first + j] = dot([factor], [z], start=0.0 if j == k else source[first + j])
+        for j, z in enumerate(lead):
+            result[k * n + j] = z
+    with when((~sound).any()):
+        careful = _outlined(_invert_carefully, Matrix(_loaded(a, n).rows, a))
+        _store(result, blend(sound, _loaded(result, n), careful))
+
+
+def _invert_carefully(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
     """Row operations turn (A | 1) into (Q | T) with orthogonal rows q, and then A⁻¹ = Σ q† t / |q|²."""
     done: list[tuple[list[Complex], list[Complex]]] = []
     for left, right in zip(_loaded(a, n).rows, Matrix.identity(n).rows, strict=True):

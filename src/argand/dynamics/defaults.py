@@ -100,7 +100,8 @@ def in_flat_space(process: Process, given_step: float | None, checked: bool) -> 
 
 def _for_matrices(process: Process, scales: Scales, given_step: float | None, checked: bool) -> dict[str, float]:
     """From the model's own estimates. Starts are a quarter as wide as equilibrium, up to twice as wide."""
-    size = given_step or _largest_step(_MATRIX_STEP_BIAS, process.scheme, scales.stiffness, checked)
+    stiffness = max(scales.stiffness, (process.decoupled_kernel - 1) / scales.memory)
+    size = given_step or _largest_step(_MATRIX_STEP_BIAS, process.scheme, stiffness, checked)
     return {
         "step": size,
         "measure_every": interval(size, max(scales.memory / 4, _FEWEST_STEPS / 2 * size)),
