@@ -66,12 +66,12 @@ def gauge(lattice, time, colours=3, **langevin):
     return {"model": model | {"colours": colours}, "langevin": {"time": time, "thermalise": 0} | langevin}
 
 
-def ring(count):
+def ring(count, replicas):
     names = [f"z{k}" for k in range(count)]
     terms = [f"(1+0.3i)/2*{z}^2 + {z}^4/8 + 0.2*{z}*{names[k - 1]}" for k, z in enumerate(names)]
     observables = {"square": f"({' + '.join(z + '^2' for z in names)})/{count}"}
     model = {"kind": "formula", "variables": names, "action": " + ".join(terms)}
-    return {"model": model, "observables": observables, "langevin": {"replicas": 64, "time": 400}}
+    return {"model": model, "observables": observables, "langevin": {"replicas": replicas, "time": 400}}
 
 
 def sextic(**langevin):
@@ -108,7 +108,7 @@ CASES = {
     "100 and 1000 replicas of 4^4": Case(lambda size: gauge([4] * 4, 0.6, replicas=100 * size)),
     "AVX2 alone": Case(lattices([10, 6, 6, 4], [20, 12, 10, 6], 6), environment=_AVX2),
     "measuring at every step": Case(lattices([6, 6, 6, 4], [12, 12, 10, 6], 4, step=0.02, measure_every=0.01)),
-    "formula of 100 and 1000 variables": Case(lambda size: ring(100 * size), flat_work(26)),
+    "formula of 100 variables": Case(lambda size: ring(100, 64 * size), flat_work(26)),
     "scan of 20 and 200 points": Case(lambda _: sextic(), flat_work(26), "scan"),
     "report of 10^6 and 10^7 rows": Case(
         lambda size: sextic(replicas=100, measure_every=0.1, time=500 * size, thermalise=2), verb="report"

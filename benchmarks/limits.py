@@ -72,6 +72,6 @@ class Limits:
 
     def __str__(self):
         return (
-            f"{1e-9 / self.flop:.0f} GFlop/s, {1e9 * self.normal:.2f} ns a normal, memory {1e-9 / self.memory:.0f} GB/s, "
-            f"disk {1e-9 / self.disk:.1f} GB/s, imports {self.start:.2f} s"
+            f"{1e-9 / self.flop:.0f} GFlop/s, {1e9 * self.normal:.2f} ns a normal, "
+            f"memory {1e-9 / self.memory:.0f} GB/s, disk {1e-9 / self.disk:.1f} GB/s, imports {self.start:.2f} s"
         )

@@ -6,6 +6,7 @@ an extent compiles nothing. Tuples and dataclasses are passed member by member. 
 
 import dataclasses
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -16,30 +17,49 @@ from argand.compute.complex import Complex
 from argand.compute.lanes import Value, builder, target, where
 from argand.compute.target import F32, F64, I32, I64
 
+_TRAVELS = (Array, float, complex, np.integer)
 
-def replaced(argument: Any, change: Callable[[Any], Any], kinds: Any = Array | float | complex | np.integer) -> Any:
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind)) if dataclasses.is_dataclass(kind) else ()
+
+
+def replaced(argument: Any, change: Callable[[Any], Any], kinds: Any = _TRAVELS) -> Any:
     """The argument with everything in it of these kinds changed; by default, with everything that travels."""
     if isinstance(argument, kinds):
         return change(argument)
     if isinstance(argument, tuple):
-        return tuple(replaced(member, change, kinds) for member in argument)
-    if dataclasses.is_dataclass(argument) and not isinstance(argument, type):
+        return tuple([replaced(member, change, kinds) for member in argument])
+    if names := _field_names(argument.__class__):
         copy = object.__new__(type(argument))  # past __init__, whose checks are for the host's numbers
-        for field in dataclasses.fields(argument):
-            object.__setattr__(copy, field.name, replaced(getattr(argument, field.name), change, kinds))
+        for name in names:
+            object.__setattr__(copy, name, replaced(getattr(argument, name), change, kinds))
         return copy
     return argument
 
 
+def _taken_apart(argument: Any, seen: dict[int, tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
+    """A description of what is compiled in, and the things that travel. Arguments share most of their members."""
+    if isinstance(argument, Array):
+        return f"{type(argument).__name__}({argument.data.dtype.char})", [argument]
+    if isinstance(argument, _TRAVELS):
+        kind = "float" if isinstance(argument, float) else "complex" if isinstance(argument, complex) else "integer"
+        return kind, [argument]
+    if id(argument) not in seen:
+        if isinstance(argument, tuple) or (names := _field_names(argument.__class__)):
+            members = argument if isinstance(argument, tuple) else [getattr(argument, name) for name in names]
+            parts = [_taken_apart(member, seen) for member in members]
+            text = f"{type(argument).__qualname__}({', '.join([text for text, _ in parts])})"
+            seen[id(argument)] = text, [leaf for _, leaves in parts for leaf in leaves]
+        else:
+            seen[id(argument)] = repr(argument), []
+    return seen[id(argument)]
+
+
 def signature(arguments: tuple[Any, ...]) -> str:
     """Everything about the arguments that the compiled code depends on."""
-
-    def kind(leaf: Any) -> str:
-        if isinstance(leaf, Array):
-            return f"{type(leaf).__name__}({leaf.data.dtype})"
-        return "float" if isinstance(leaf, float) else "complex" if isinstance(leaf, complex) else "integer"
-
-    return repr(replaced(arguments, kind))
+    return _taken_apart(arguments, {})[0]
 
 
 def hollow(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -48,16 +68,14 @@ def hollow(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.ndarray:
-    words: list[int] = []
-
-    def pack(leaf: Any) -> None:
+    def words(leaf: Any) -> list[int]:
         if isinstance(leaf, Array):
-            words.extend((address(leaf), leaf.data.strides[0] * (leaf.scope != Scope.SHARED) << 2 | leaf.scope))
-        else:
-            words.extend(np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64))
+            return [address(leaf), leaf.data.strides[0] * (leaf.scope != Scope.SHARED) << 2 | leaf.scope]
+        return np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64).tolist()
 
-    replaced(arguments, pack)
-    return np.array(words, np.int64)
+    leaves = _taken_apart(arguments, {})[1]
+    known = {key: words(leaf) for key, leaf in {id(leaf): leaf for leaf in leaves}.items()}
+    return np.array([word for leaf in leaves for word in known[id(leaf)]], np.int64)
 
 
 def unpacked(arguments: tuple[Any, ...], start: Value, copies: list[Value]) -> tuple[Any, ...]:

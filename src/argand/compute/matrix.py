@@ -9,7 +9,7 @@ from itertools import chain
 
 from argand.compute.complex import Complex, Scalar, dot
 from argand.compute.flow import Variable, loop, subroutine, when
-from argand.compute.lanes import Real, Value, blend, in_lanes, where
+from argand.compute.lanes import Real, Value, blend, in_lanes, minimum, where
 
 _LARGEST_INLINED = 3  # larger products and inverses are subroutines, or kernels would take minutes to compile
 _LARGEST_EXPANDED = 4  # beyond it, an inverse by minors costs more than one by elimination
@@ -176,13 +176,12 @@ def _adjoin(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
 
 
 def _invert(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
-    """Gauss–Jordan, with no exchange of rows, so that all lanes do the same. A lane with a small pivot does it again."""
-    smallest, sound = _loaded(a, n).abs2() * (_SMALLEST_PIVOT / n), None
+    """Gauss–Jordan, with no exchange of rows, so that all lanes do the same. One with a small pivot is redone."""
+    least = bound = _loaded(a, n).abs2() * (_SMALLEST_PIVOT / n)
     for k in range(n):
         source = result if k else a
         pivot = source[k * n + k]
-        large = in_lanes(pivot.abs2()) > smallest
-        sound, scale = large if sound is None else sound & large, pivot.reciprocal()
+        least, scale = minimum(in_lanes(pivot.abs2()), least), pivot.reciprocal()
         lead = [scale if j == k else source[k * n + j] * scale for j in range(n)]
         for later in loop(k + 1, k + n):
             first = where(later < n, later, later - n) * n
@@ -191,9 +190,9 @@ def _invert(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
                 result[first + j] = dot([factor], [z], start=0.0 if j == k else source[first + j])
         for j, z in enumerate(lead):
             result[k * n + j] = z
-    with when((~sound).any()):
+    with when((least < bound).any()):
         careful = _outlined(_invert_carefully, Matrix(_loaded(a, n).rows, a))
-        _store(result, blend(sound, _loaded(result, n), careful))
+        _store(result, blend(least < bound, careful, _loaded(result, n)))
 
 
 def _invert_carefully(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
