@@ -11,8 +11,7 @@ from argand.compute.complex import Complex, Scalar, dot
 from argand.compute.flow import Variable, loop, subroutine, when
 from argand.compute.lanes import Real, Value, blend, in_lanes, minimum, where
 
-_LARGEST_INLINED = 3  # larger products and inverses are subroutines, or kernels would take minutes to compile
-_LARGEST_EXPANDED = 4  # beyond it, an inverse by minors costs more than one by elimination
+_LARGEST_INLINED = 4  # larger products and inverses are subroutines, or kernels would take minutes to compile
 _SMALLEST_PIVOT = 1e-4  # its square, over that of a row; it costs two digits at most
 
 
@@ -90,9 +89,9 @@ class Matrix:
 
     def inverse(self, unimodular: bool = False) -> Matrix:
         """It is quicker if the determinant is known to be 1."""
-        if self.n > _LARGEST_EXPANDED:
+        if self.n > _LARGEST_INLINED:
             return _outlined(_invert, self)
-        adjugate = _outlined(_adjoin, self) if self.n > _LARGEST_INLINED else _adjugate(self)
+        adjugate = _adjugate(self)
         return adjugate if unimodular else adjugate * dot(self.rows[0], adjugate.column(0)).reciprocal()
 
     def parts(self) -> list[Real]:
@@ -169,10 +168,6 @@ def _multiply(n: int, result: Variable[Complex], a: Variable[Complex], b: Variab
             row = [dot([factor], [b[k * n + j]], start=z) for j, z in enumerate(row)]
         for j, z in enumerate(row):
             result[i * n + j] = z
-
-
-def _adjoin(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:
-    _store(result, _adjugate(_loaded(a, n)))
 
 
 def _invert(n: int, result: Variable[Complex], a: Variable[Complex]) -> None:

@@ -16,7 +16,7 @@ from argand.models.matrices.model import Scales
 LATTICE_TIME = 100.0
 _STEP_BIAS, _FLAT_STEP_BIAS = 0.16**2, 0.06**2  # (step × stiffness) ^ order
 _MATRIX_STEP_BIAS = 0.1**2
-_ONE_DRIFT_REACH = 0.75  # step × stiffness. Twice that is still stable, since the limit is 2.
+_STABLE = 0.75  # step × stiffness. Twice that is still safe, since the limit is 2.
 _STEPS, _FINER_STEPS = (1, 2, 2.5, 4, 5), (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
@@ -59,9 +59,9 @@ def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> 
 def step(model: LinkModel, scheme: str, checked: bool = False) -> float:
     """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
     care = 2 if model.size <= _FEW_LINKS else 1
-    if scheme == ONE_DRIFT:  # its bias comes from the curvature alone
-        reach = _ONE_DRIFT_REACH / (care * (model.stiffness + 3 * model.colours))
-        return _round_down(reach, _FINER_STEPS) * (1 + checked)
+    if scheme == ONE_DRIFT:  # stiffness alone leaves it no bias
+        rate = max(model.stiffness / _STABLE, model.stiffness + 5 * model.colours)
+        return _round_down(1 / (care * rate), _FINER_STEPS) * (1 + checked)
     return _largest_step(_STEP_BIAS, scheme, care * (model.stiffness + model.colours), checked)
 
 

@@ -5,7 +5,7 @@ from itertools import combinations, permutations, product
 import numpy as np
 
 from argand.compute.arrays import Scope
-from argand.compute.flow import Variable, either, loop
+from argand.compute.flow import Variable, loop, when
 from argand.compute.lanes import Value, maximum, minimum, where
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan, launch
@@ -67,22 +67,26 @@ def _halves(u: Gauge, x: Site, mu: Value, nu: Value) -> tuple[Matrix, Matrix]:
 
 
 class _Plaquettes:
-    """F = P − P⁻¹ of the plaquettes that start at x along mu, and turn towards +nu or −nu."""
+    """Adds to a total the F = P − P⁻¹ of the plaquettes that start at x along mu, and turn towards +nu or −nu."""
 
     def __init__(self, u: Gauge, x: Site) -> None:
         self.u, self.x = u, x
 
-    def ahead(self, mu: Value, nu: Value) -> Matrix:
-        there, back = _halves(self.u, self.x, mu, nu)
-        return self._strength(there @ self.u.inverse(back))
+    def add_ahead(self, total: Variable[Matrix], mu: Value, nu: Value) -> None:
+        total.value += self._ahead(mu, nu)
 
-    def behind(self, mu: Value, nu: Value) -> Matrix:
+    def add_behind(self, total: Variable[Matrix], mu: Value, nu: Value) -> None:
         u, y, coming = self.u, self.x.down(nu), self.x.next().down(nu)
         p = u.inverse(u[y, mu] @ u[y.up(mu), nu])
         u.field.prefetch(coming, mu)  # spread among the products, since a burst of prefetches stalls the core
         p = u[self.x, mu] @ p
         u.field.prefetch(coming.up(mu), nu)
-        return self._strength(p @ u[y, nu])
+        f = self._strength(p @ u[y, nu])
+        total.value += f
+
+    def _ahead(self, mu: Value, nu: Value) -> Matrix:
+        there, back = _halves(self.u, self.x, mu, nu)
+        return self._strength(there @ self.u.inverse(back))
 
     def _strength(self, p: Matrix) -> Matrix:
         return p - self.u.inverse(p)
@@ -106,21 +110,19 @@ class _Remembered(_Plaquettes):
     def _place(self, x: Site, mu: Value, nu: Value) -> tuple[Site, Value]:
         return x.moved_to(x.cell % _REMEMBERED), _plane(mu, nu)
 
-    def ahead(self, mu: Value, nu: Value) -> Matrix:
-        def first_time() -> Matrix:
-            self._recent[self._place(self.x, mu, nu)] = f = _Plaquettes.ahead(self, mu, nu)
-            return f
+    def add_ahead(self, total: Variable[Matrix], mu: Value, nu: Value) -> None:
+        with when(mu < nu):
+            self._recent[self._place(self.x, mu, nu)] = self._ahead(mu, nu)
+        total.value += self._recent[self._place(self.x, mu, nu)] * where(mu < nu, 1.0, -1.0)
 
-        return either(mu < nu, first_time, lambda: self._recent[self._place(self.x, mu, nu)] * -1.0)
-
-    def behind(self, mu: Value, nu: Value) -> Matrix:
+    def add_behind(self, total: Variable[Matrix], mu: Value, nu: Value) -> None:
         y, sign = self.x.down(nu), where(mu < nu, -1.0, 1.0)
         self.u.field.prefetch(self.x.next().up(nu), mu)
-        return either(
-            (y.cell >= self._oldest) & (y.cell < self.x.cell) & y.in_one_cell,
-            lambda: self._back[nu] @ self._recent[self._place(y, mu, nu)] @ self.u[y, nu] * sign,
-            lambda: _Plaquettes.behind(self, mu, nu),
-        )
+        with when(remembered := (y.cell >= self._oldest) & (y.cell < self.x.cell) & y.in_one_cell):
+            f = self._back[nu] @ self._recent[self._place(y, mu, nu)] @ self.u[y, nu]
+            total.value += f * sign
+        with when(~remembered):
+            super().add_behind(total, mu, nu)
 
 
 def _drift(item: Value, u: Gauge, into: Drift, coupling: complex, recent: Field | None) -> None:
@@ -133,8 +135,8 @@ def _drift(item: Value, u: Gauge, into: Drift, coupling: complex, recent: Field 
                 total = Variable(Matrix.identity(u.group.n, 0.0))
                 for k in loop(1, d):
                     nu = (mu + k) % d if d % 2 else mu ^ k  # so that two warps are in each plane at a time
-                    total.value += f.ahead(mu, nu)
-                    total.value += f.behind(mu, nu)
+                    f.add_ahead(total, mu, nu)
+                    f.add_behind(total, mu, nu)
                 add(x, mu, total.value.traceless() * coupling)
 
 
