@@ -12,10 +12,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from lattices import random_links, trace
+from mutations import mutated
 
 import argand
 from argand import HeavyDense, InputError, YangMills
 from argand.storage import configurations
+from argand.storage.configurations.common import Configuration
 
 OTHERS = Path(__file__).parents[2] / "shared" / "configs"
 MODEL = YangMills(lattice=[2, 3, 4, 5], beta=6 + 0.1j)
@@ -189,6 +191,52 @@ def test_damage_is_refused_or_harmless(complexified, suffix, place, bit):
         assert "damaged" in str(error)
     else:
         assert found.observables["plaquette"] == pytest.approx(plaquette(complexified), abs=1e-13)
+
+
+def written(path, links):
+    lattice = links.shape[:4]
+    configurations.write(Path(path), Configuration(links.reshape(1, -1, *links.shape[4:]), 0, lattice, 0.5))
+    return Path(path)
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(SUFFIXES), st.tuples(*[st.integers(1, 3)] * 4), st.integers(2, 6))
+def test_any_lattice_reads_back_bit_for_bit(suffix, lattice, colours):
+    links = np.random.default_rng(4).normal(size=(*lattice, 4, colours, colours, 2)).view(complex)[..., 0]
+    np.testing.assert_array_equal(links_in(written(f"any.{suffix}", links)), links, strict=True)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.data())
+def test_an_edited_file_is_refused_by_name_or_has_the_same_links(complexified, suffix, data):
+    links = complexified[:1, :1, :1, :2]
+    if not (sound := Path(f"sound.{suffix}")).exists():
+        written(sound, links)
+    Path("edited").write_bytes(data.draw(mutated(sound.read_bytes())))
+    try:
+        found = links_in("edited")
+    except InputError as error:
+        assert str(error).startswith("edited ")
+    else:
+        np.testing.assert_array_equal(found, links, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("links", "lattice", "message"),
+    [
+        (np.ones((1, 4, 2, 2, 2), complex), [-2, -2], "attribute lattice"),
+        (np.ones((1, 4, 2, 2, 2), complex), "2x2", "attribute lattice"),
+        (np.ones((0, 4, 2, 2, 2), complex), [2, 2], "do not fit"),
+        (np.ones((1, 4, 2, 2, 2), [("re", float), ("im", float)]), [2, 2], "not complex numbers"),
+    ],
+)
+def test_hdf5_that_another_program_wrote_wrongly_is_refused(links, lattice, message):
+    with h5py.File("given", "w") as file:
+        file.attrs["format_version"] = 1
+        file.create_dataset("level0/links", data=links).attrs["lattice"] = lattice
+    with pytest.raises(InputError, match=message):
+        argand.measure("given")
 
 
 def test_convert_overwrites_nothing_and_knows_its_formats(unitary):

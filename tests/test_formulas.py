@@ -1,13 +1,15 @@
 """From text to derivatives and to kernels, held against SymPy, mpmath and NumPy."""
 
 import contextlib
+import re
 
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from lattices import ALL, ensemble
+from mutations import mutated
 
 from argand import Formula, InputError
 from argand.compute import compiler
@@ -62,6 +64,10 @@ def test_what_physicists_type(text, names, expected):
         ("0^x", "not holomorphic", "^"),
         ("x + ", "ends too soon", ""),
         ("x)", "makes no sense", ")"),
+        ("x^{2}", "without TeX", "{"),
+        ("\\beta*x", "without TeX", "\\"),
+        ("2*[x + y]", "round brackets", "["),
+        ("x\u200b*y", "invisible", ""),
         ("x.real", "makes no sense", "."),
         ("coss(x)", "did you mean cos?", "coss"),
         ("__import__('os')", "unknown function", "__import__"),
@@ -112,6 +118,42 @@ def test_values_and_derivatives_are_sympys(text):
         found = evaluate([ours, slopes.get(X, ZERO), slopes.get(Y, ZERO), laplacian(ours)], POINT)
         expected = [complex(f.evalf(subs=dict(zip(symbols, POINT.values(), strict=True)))) for f in wanted]
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-10)
+
+
+unbracketed = st.recursive(
+    st.sampled_from(["x", "y", "p", "2.0", "0.5", "3e-1"]),
+    lambda inner: st.one_of(
+        st.builds("{}{}{}".format, inner, st.sampled_from(["+", " - ", "*", "/", "*-", "**2.0*", "**-1.0/"]), inner),
+        st.builds("{}({})".format, st.sampled_from(["", "-", "exp", "cos"]), inner),
+    ),
+    max_leaves=6,
+)
+
+
+@given(unbracketed.flatmap(lambda text: st.just(text.encode()) | mutated(text.encode(), b"xyp2.e+-*/() ")))
+@settings(max_examples=500)
+def test_what_is_read_has_the_value_that_python_gives_it(typed):
+    text = " ".join(typed.decode().split())
+    try:
+        [found] = evaluate([parse(text, NAMES)], POINT)
+    except FormulaError as error:
+        assert re.search(r"at character \d+\n", str(error))
+        return
+    names = {"x": POINT[X], "y": POINT[Y], "p": POINT[P], "e": np.e, "exp": np.exp, "cos": np.cos}
+    with np.errstate(all="ignore"):
+        expected = eval(re.sub(r"(?<![\w.])0+(?=\d)", "", text), names)
+    assert found == pytest.approx(expected, rel=1e-9, abs=1e-12)
+
+
+@given(expressions, st.data())
+def test_typography_changes_no_formula(text, data):
+    forms = {"-": "−–‐‑－", "*": "·⋅×∗", "/": "∕", "^": ["**"], " ": "\xa0\u2009\t\n", "x": "𝑥ｘ", "(": "（"}
+    typeset = "".join(data.draw(st.sampled_from([c, *forms[c]])) if c in forms else c for c in text)
+    try:
+        plain = parse(text, NAMES)
+    except FormulaError:  # such as 1/(x - x)
+        reject()
+    assert parse(typeset, NAMES) is plain
 
 
 def test_second_derivatives_of_a_hundred_variables_stay_small():

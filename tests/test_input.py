@@ -2,13 +2,16 @@
 
 import contextlib
 import math
+import re
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+import tomli_w
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from mutations import mutated
 
 import argand
 from argand import InputError
@@ -17,6 +20,8 @@ from argand.job.settings import Settings
 from argand.keys.readers import complex_number
 
 GOOD = examples.text("heavy-dense")
+any_example = st.sampled_from(examples.NAMES).map(examples.text)
+in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def read(text=GOOD, *assignments):
@@ -83,13 +88,49 @@ def test_bad_input_names_its_key_before_anything_is_written_or_compiled(monkeypa
         ("time = 3\n[model]", "time is set outside a table: keys go on the lines after a heading such as [langevin]"),
         (GOOD.replace("flavours = 1", "flavours = 1\nflavors = 2"), "given twice"),
         ("a = " + "[" * 10**5, "too deeply"),
+        ("a = " + "1" * 10**4, "thousands of digits"),
+        (GOOD.replace("beta", '"β"'), "did you mean beta?"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_files(text, message):
     with pytest.raises(InputError) as refusal:
         read(text)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("```toml", "Delete the lines with ```"),
+        ("{\\rtf1\\ansi", "plain text"),
+        ("m\0u\0", "UTF-8"),
+        ("kind = “chain”", "straight quote"),
+        ("mu = 1e−3  # “small”", "plain minus sign"),
+        ("mu\xa0= 1", "no-break space"),
+        ("\ufeffmu = 1", "U+FEFF"),
+        ("mu: 1", "Write mu = …"),
+        ("mu =  # later", "value is missing"),
+        ("mu = 1;", "no semicolon"),
+        ("parameters = { a = 1, b", "on one line"),
+        ("topology = True", "lower case"),
+        ("mu = 0,5", "decimal point"),
+        ("lattice = 4x4", "square brackets"),
+        ("lattice = (4, 4)", "square brackets"),
+        ("beta = 6.", "as in 0.5, 6.0"),
+        ("mu = [0.1, .2]", "as in 0.5, 6.0"),
+        ("mu = 1d-3", "5e-3"),
+        ("kind = chain", "need quotes"),
+        ("parameters = { a = 1, b = 1+2i }", "need quotes"),
+        ('start = "C:\\Users\\conf.ildg"', "write paths with /"),
+        ("[model]", "    [model]"),
+        ("n = 2e-3", "    n = 2e-3"),
+    ],
+)
+def test_a_slip_is_named_with_its_line_and_its_remedy(line, advice):
+    with pytest.raises(InputError, match="toml, line 3") as refusal:
+        read(f"[model]\nn = 1\n{line}\n")
+    assert advice in str(refusal.value).splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -106,6 +147,36 @@ def test_bad_files(text, message):
 def test_files_as_editors_save_them(saved):
     Path("run.toml").write_bytes(saved)
     assert Settings.read(runfile.load(Path("run.toml"))) == read()
+
+
+@in_one_folder
+@given(any_example, st.sampled_from(["utf-8", "utf-8-sig"]), st.data())
+def test_no_layout_changes_what_a_file_says(text, encoding, data):
+    space, comment = st.text(" \t", max_size=2), st.sampled_from(["", '# “β”\xa0= −1 \u2028 "', "#\\"])
+    end = st.tuples(space, comment, st.sampled_from(["\n", "\r\n", "\r", "\n\n"])).map("".join)
+    tables, (before, around), ends = (
+        tomllib.loads(text),
+        data.draw(st.tuples(space, space)),
+        data.draw(st.tuples(end, end)),
+    )
+    lines = tomli_w.dumps(dict(data.draw(st.permutations(list(tables.items()))))).splitlines()
+    saved = "".join(before + line.replace(" = ", f"{around}={around}", 1) + ends[k % 2] for k, line in enumerate(lines))
+    Path("run.toml").write_bytes(saved.rstrip().encode(encoding))
+    assert runfile.load(Path("run.toml")) == tables
+
+
+@settings(in_one_folder, max_examples=400)
+@given(any_example.flatmap(lambda text: mutated(re.sub(r" *#.*", "", text).encode())))
+def test_a_damaged_file_is_refused_by_its_place_or_loses_no_key(saved):
+    Path("run.toml").write_bytes(saved)
+    try:
+        found = Settings.read(tables := runfile.load(Path("run.toml")))
+    except InputError as error:
+        assert re.search("run.toml, line|UTF-8|table|model|observables|langevin|cooling|evolve", str(error))
+    else:
+        kept = found.tables()
+        assert all(set(keys) <= set(kept.get(name, ())) for name, keys in tables.items() if name != "evolve")
+        assert read(found.text()).tables() == kept
 
 
 def test_what_is_no_run_file_is_refused():
@@ -142,6 +213,47 @@ def test_assignments_need_no_quotes_and_take_either_spelling():
     )
     assert settings.model == argand.HeavyDense(lattice=(6, 4, 2), beta=6 + 0.5j, kappa=0.12, mu=1.1, flavours=3)
     assert (settings.langevin.start, settings.langevin.step) == ("hot", 0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("x,y", ["x", "y"]),
+        ("[x, y]", ["x", "y"]),
+        ("[z]", ["z"]),
+        (".1,−2,0.3i", [0.1, -2, "0.3i"]),
+        ("1e−3", 0.001),
+        ("0,05", "0,05"),
+        ("correlator(a,b)", "correlator(a,b)"),
+        ("scan/mu=1,beta=6/checkpoint.h5", "scan/mu=1,beta=6/checkpoint.h5"),
+    ],
+)
+def test_a_list_needs_neither_brackets_nor_quotes(text, value):
+    assert runfile.value_of(text) == value
+
+
+numbers = st.integers(-(2**63), 2**63) | st.floats(allow_nan=False)
+
+
+@given(numbers | st.lists(numbers, min_size=2))
+def test_an_assignment_keeps_every_digit(value):
+    for text in str(value), str(value).strip("[]"):
+        assert runfile.from_assignments([f"model.mu={text}"]) == {"model.mu": value}
+
+
+@given(st.integers(-(2**62), 2**62), st.integers(-99, 99).filter(bool), st.integers(0, 9), st.sampled_from(["", "e-2"]))
+def test_a_range_is_the_list_that_one_would_type(first, step, count, unit):
+    values = [f"{first + k * step}{unit}" for k in range(count + 1)]
+    ranged, listed = runfile.from_ranges(
+        [f"a.a={values[0]}:{values[-1]}:{step}{unit}", f"b.b={','.join(values)}"]
+    ).values()
+    assert list(ranged) == list(listed)
+
+
+@pytest.mark.parametrize("text", ["0:1", "1:0:1", "0:1:0", "0:1:inf", "0:inf:1", "nan:1:1"])
+def test_a_range_that_leads_nowhere_is_refused(text):
+    with pytest.raises(InputError, match="first:last:step"):
+        runfile.from_ranges([f"model.mu={text}"])
 
 
 def test_python_takes_numpy_values_and_names_a_misspelt_keyword():

@@ -15,6 +15,12 @@ RESERVED = {"i": number(1j), "I": number(1j), "pi": number(math.pi)}
 _CONSTANTS = RESERVED | {"j": number(1j), "e": E, "E": E}  # a user's own name takes the place of the last three
 _NOT_HOLOMORPHIC = "abs conj conjugate re im real imag arg sign min max floor ceil ceiling heaviside"
 _DEEPEST, _FARTHEST = 50, 8  # brackets within brackets, and sites
+_ADVICE = {
+    "|": "an absolute value is not holomorphic",
+    "[": "group with round brackets",
+    **dict.fromkeys("\\{\b", "write beta*z^(n+1)/2, without TeX"),  # TOML reads the \b of \beta as one character
+    **dict.fromkeys("\u200b\u2060\ufeff\xad", "delete this invisible character"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,10 @@ def parse(text: str, vocabulary: Vocabulary | None = None) -> Node:
     return formula
 
 
+def _misplaced(word: Token) -> str:
+    return f"{word.text!r} makes no sense here" + (f": {_ADVICE[word.text]}" if word.text in _ADVICE else "")
+
+
 class _Parser:
     def __init__(self, words: list[Token], vocabulary: Vocabulary) -> None:
         self._words, self._vocabulary, self._place, self._depth, self._read = words, vocabulary, 0, 0, 0
@@ -64,9 +74,7 @@ class _Parser:
             return
         if word.kind in ("name", "number") or word.text == "(":
             word.refuse("an operator is missing: write a product with *")
-        if word.text == "|":
-            word.refuse("an absolute value is not holomorphic")
-        word.refuse(f"a {sign} is missing" if sign else f"{word.text!r} makes no sense here")
+        word.refuse(f"a {sign} is missing" if sign and word.text not in _ADVICE else _misplaced(word))
 
     def _built(self, word: Token, build: Callable[..., Node], *operands: object) -> Node:
         try:
@@ -122,10 +130,8 @@ class _Parser:
             return self._built(word, lambda: number(float(digits) * (1 if digits == word.text else 1j)))
         if word.kind == "name":
             return self._call(word) if self._next.text == "(" else self._meaning(word)
-        if word.text == "|":
-            word.refuse("an absolute value is not holomorphic")
         if word.text != "(":
-            word.refuse(f"{word.text!r} makes no sense here" if word.text else "the formula ends too soon")
+            word.refuse(_misplaced(word) if word.text else "the formula ends too soon")
         inside = self.sum()
         self.expect(")")
         return inside

@@ -12,7 +12,7 @@ _TOKEN = re.compile(
     rf"(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?(?: *[iIj](?![^\W{_RAISED}]))?)"
     rf"|(?P<name>{_NAME})|(?P<raised>⁻?[{_RAISED}]+)|(?P<sign>\*\*|\S)"
 )
-_SIGNS = {"**": "^", "−": "-", "–": "-", "·": "*", "⋅": "*", "×": "*"}
+_SIGNS = {"**": "^", "∕": "/"} | dict.fromkeys("−–‐‑", "-") | dict.fromkeys("·⋅×∗", "*")
 _CONTEXT = 40  # characters shown on either side of a fault
 
 

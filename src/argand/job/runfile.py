@@ -9,17 +9,19 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from argand.dynamics.process import STARTS
 from argand.errors import InputError, nearest
 from argand.formulas.tokens import spelt_out
 from argand.job.tables import OPTIONAL_TABLES, TABLES
+from argand.keys.slips import advice
 from argand.keys.tables import SPELLINGS
 from argand.models import KINDS, Custom, Model
 
 Tables: TypeAlias = dict[str, dict[str, Any]]
 _LONGEST = 2**20  # characters
+_ITEM = re.compile(r"[^\W\d]\w*|[-+−]?(?!0\d)[\d.][-+−\d.eEiIj]*")  # not 05, which follows a decimal comma
 
 
 def load(path: Path) -> Tables:
@@ -41,15 +43,17 @@ def load(path: Path) -> Tables:
 
 def parse(text: str, source: str) -> Tables:
     try:
-        return checked(tomllib.loads(text + "\n"))
+        tables = tomllib.loads(text + "\n")
     except tomllib.TOMLDecodeError as error:
         lines = text.rstrip().split("\n")
         number = min(int(found[1]) if (found := re.search(r"at line (\d+)", str(error))) else len(lines), len(lines))
-        bare = re.search(r"(?:^|[{,])\s*(\w*[^\W\x00-\x7f]\w*)\s*=", lines[number - 1][:1000])
-        hint = f'\nTOML needs quotes around such a name, as in "{bare[1]}" = 1' if bare else ""
-        raise InputError(f"{source}, line {number}: {error}\n    {lines[number - 1][:200]}{hint}") from None
-    except RecursionError:
-        raise InputError(f"{source} nests its lists too deeply") from None
+        shown = "".join(c if c.isprintable() else " " for c in lines[number - 1][:200])
+        raise InputError(
+            f"{source}, line {number}: {error}\n    {shown}\n{advice(lines[number - 1])}".strip()
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{source} nests its lists too deeply, or has a number of thousands of digits") from None
+    return checked(tables)
 
 
 def checked(tables: Mapping[str, Any]) -> Tables:
@@ -90,26 +94,37 @@ def _with_parameters(known: Mapping[str, Any], changes: dict[str, Any]) -> dict[
 
 def full_name(key: str, tables: Tables) -> str:
     """table.key or model.parameters.name, from that or from its last part."""
-    table, _, name = key.partition(".") if "." in key else ("", "", key)
-    model = tables.get("model", {})
-    known = model["parameters"] if isinstance(model.get("parameters"), Mapping) else {}
-    bare = key.removeprefix("model.").removeprefix("parameters.")
-    spellings = {spelt_out(str(given)): given for given in known} | {str(given): given for given in known}
-    found = spellings.get(bare) or spellings.get(spelt_out(SPELLINGS.get(bare, bare)))
-    if key.removeprefix("model.").startswith("parameters."):
-        if not found:
-            raise InputError(
-                f"unknown key {key}: {nearest(bare, spellings) if known else 'the model has no parameters'}"
-            )
-    elif not found or any(
-        bare in keys.names() for keys in (_kind_of(model), *([] if table else OPTIONAL_TABLES.values()))
-    ):
-        return f"{table or _home(name)}.{name if table == 'observables' else SPELLINGS.get(name, name)}"
-    return f"model.parameters.{found}"
+    model, short = tables.get("model", {}), key.removeprefix("model.")
+    if short.startswith("parameters."):
+        return _parameter(short.removeprefix("parameters."), model) or _refuse_parameter(key, model)
+    table, name = key.split(".", 1) if "." in key else ("", key)
+    if not _is_key(table, name, model) and (parameter := _parameter(short, model)):
+        return parameter
+    return f"{table or _home(name)}.{name if table == 'observables' else SPELLINGS.get(name, name)}"
 
 
-def _kind_of(model: Mapping[str, Any]) -> type[Model]:
-    return KINDS.get(str(model.get("kind")), Model)
+def _is_key(table: str, name: str, model: Mapping[str, Any]) -> bool:
+    """One of argand's own, which goes before a parameter of the same name."""
+    homes = [KINDS.get(str(model.get("kind")), Model), *([] if table else OPTIONAL_TABLES.values())]
+    return any(name in home.names() for home in homes)
+
+
+def _parameters(model: Mapping[str, Any]) -> dict[str, str]:
+    """Their names as the model has them, by each spelling: β is also beta."""
+    names = list(map(str, model["parameters"])) if isinstance(model.get("parameters"), Mapping) else []
+    return {spelt_out(name): name for name in names} | {name: name for name in names}
+
+
+def _parameter(name: str, model: Mapping[str, Any]) -> str | None:
+    """The full name, if the model has such a parameter."""
+    known = _parameters(model)
+    found = known.get(name) or known.get(spelt_out(SPELLINGS.get(name, name)))
+    return found and f"model.parameters.{found}"
+
+
+def _refuse_parameter(key: str, model: Mapping[str, Any]) -> NoReturn:
+    name, known = key.rpartition(".")[2], _parameters(model)
+    raise InputError(f"unknown key {key}: {nearest(name, known) if known else 'the model has no parameters'}")
 
 
 def of_model(model: Any) -> Tables:
@@ -157,18 +172,20 @@ def from_ranges(assignments: Iterable[str]) -> dict[str, Iterable[Any]]:
 
 
 def _steps(text: str) -> Iterable[float]:
-    """In decimals, so that 0.1:0.3:0.1 ends on 0.3."""
+    """In decimals, so that 0.1:0.3:0.1 ends on 0.3 and a large seed keeps its digits."""
     with suppress(ValueError, ArithmeticError):
-        first, last, step = map(Decimal, text.split(":"))
-        if (count := (last - first) / step) >= 0:
-            return (float(first + k * step) for k in range(int(count.min(2**31)) + 1))
+        first, last, step = map(Decimal, text.replace("−", "-").split(":"))
+        if step.is_finite() and (count := (last - first) / step).is_finite() and count >= 0:
+            return (value_of(str(first + k * step)) for k in range(int(count.min(2**31)) + 1))
     raise InputError(f"--over {text}: a range is first:last:step, with a step that leads from the first to the last")
 
 
 def value_of(text: str) -> Any:
+    """As TOML reads it, or else a number, a list of numbers and names, or text."""
     for literal in text, f"[{text}]":
         with suppress(ValueError, RecursionError):
             return tomllib.loads(f"value = {literal}")["value"]
     with suppress(ValueError):
-        return float(text)
-    return text
+        return float(text.replace("−", "-"))
+    items = [item.strip() for item in (text[1:-1] if text[:1] + text[-1:] == "[]" else text).split(",")]
+    return list(map(value_of, items)) if items != [text.strip()] and all(map(_ITEM.fullmatch, items)) else text

@@ -19,7 +19,7 @@ _LARGEST_EXPONENT = 100
 
 def truth(value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError("must be true or false")
+        raise ValueError("must be true or false" + ", in lower case and without quotes" * isinstance(value, str))
     return bool(value)
 
 
@@ -27,7 +27,7 @@ def whole(least: int, most: int) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
         if not least <= number <= most or number != int(number):
-            raise ValueError(f"must be a whole number from {least} to {most}")
+            raise ValueError(f"must be a whole number from {least} to {most}" + ", not text" * isinstance(value, str))
         return int(number)
 
     return read

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from argand.errors import InputError, nearest
+from argand.formulas.tokens import spelt_out
 
 SPELLINGS = {
     "colors": "colours",
@@ -39,6 +40,8 @@ class Keys:
                 continue
             try:
                 object.__setattr__(self, field.name, field.metadata["reader"](value))
+            except InputError:  # it names its own place
+                raise
             except (ValueError, OverflowError) as error:
                 raise InputError(f"{self.table}.{field.name.rstrip('_')} = {reprlib.repr(value)}: {error}") from None
 
@@ -61,7 +64,7 @@ class Keys:
         for spelt, value in given.items():
             name = SPELLINGS.get(spelt, spelt)
             if name not in cls.names():
-                raise InputError(f"unknown key {cls.table}.{spelt}: {nearest(spelt, cls.names())}")
+                raise InputError(f"unknown key {cls.table}.{spelt}: {nearest(spelt_out(str(spelt)), cls.names())}")
             if name in values:
                 raise InputError(f"{cls.table}.{name} is given twice, in two spellings")
             values[name] = value

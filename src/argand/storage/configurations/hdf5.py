@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
+from argand.keys import readers
 from argand.storage.configurations.common import Configuration, Stored
 from argand.storage.files import reading, writing
 from argand.storage.slabs import slabs, store, stored_in
@@ -16,10 +17,16 @@ MAGIC = b"\x89HDF"
 
 def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
     with reading(path) as level:
-        shape, extents = stored_in(level).shape, tuple(map(int, stored_in(level).attrs["lattice"]))
+        shape, number, given = stored_in(level).shape, stored_in(level).dtype, stored_in(level).attrs["lattice"]
+    try:
+        extents = readers.extents(given, fewest=1)
+    except ValueError as error:
+        raise DamagedFile(f"{path} is damaged: its attribute lattice {error}") from None
+    if number.kind not in "cf":
+        raise DamagedFile(f"{path} is damaged: it holds {number}, not complex numbers with the parts r and i")
     colours = shape[-1] if len(shape) > 3 else 0
     site = (len(extents), colours, colours) if colours else shape[-1:]
-    if shape[1:] != (math.prod(extents), *site) or colours not in (0, *range(2, 7)):
+    if shape[1:] != (math.prod(extents), *site) or 0 in shape or colours not in (0, *range(2, 7)):
         raise DamagedFile(f"{path} is damaged: links of the shape {shape} do not fit the lattice {list(extents)}")
 
     def of_replica(replica: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

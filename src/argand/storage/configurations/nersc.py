@@ -32,11 +32,8 @@ def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
         end = re.search(rb"END_HEADER[ \t]*\r?\n", file.read(_LONGEST_HEADER))
     if not end:
         raise DamagedFile(f"{path} is cut short or damaged: its header has no END_HEADER")
-    header = dict(
-        re.findall(
-            r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", end.string[: end.start()].decode("latin-1"), re.MULTILINE
-        )
-    )
+    lines = (line.partition("=") for line in end.string[: end.start()].decode("latin-1").split("\n"))
+    header = {name.strip(): value.strip() for name, equals, value in lines if equals}
 
     def entry(name: str, reader: Callable[[str], Any], required: bool = True) -> Any:
         if name not in header and not required:
