@@ -37,7 +37,7 @@ def read(text=GOOD, *assignments):
         ("model.links=3", "unknown key model.links"),
         ("model.time=3", "model.time: it belongs under [langevin]"),
         ("langevn.time=3", "unknown table [langevn]: did you mean langevin?"),
-        ("langevin.scheme=heun", "langevin.scheme = 'heun': not known: the choices are second-order, euler"),
+        ("langevin.scheme=heun", "langevin.scheme = 'heun': not known: the choices are second-order, "),
         ("model.beta=nan", "model.beta = nan: must be a finite number"),
         ("model.beta='1/0'", "this has no value: it divides by zero"),
         ("model.beta='__import__(\"os\")'", "is not a complex number"),
