@@ -139,11 +139,11 @@ def test_run_files_read(page):
 
 @pytest.mark.long
 @each_page_with("toml")
-def test_run_files_run(page):
+def test_run_files_run_to_their_first_measurement(page):
     for text in blocks(page, "toml"):
-        result = argand.run(runfile.parse(text, page.name), seed=1, minutes=0.5)
-        assert result.steps
-        assert not result.stopped_by
+        result = argand.run(runfile.parse(text, page.name), seed=1, time=1e-6, thermalise=0, replicas=2)
+        assert result.finished
+        assert None not in [estimate.value for estimate in result.observables.values()]
 
 
 def test_the_model_that_is_added_passes_its_tests():
