@@ -1,6 +1,6 @@
 """Seconds to a Polyakov loop with a total error of 0.001, on one thread: python benchmarks/answer.py
 
-Beside argand's defaults stands plain Euler at two steps, extrapolated linearly. It has argand's own kernels and cooling,
+Beside argand's defaults stands plain Euler at two steps, extrapolated linearly. It has argand's kernels and cooling,
 no checks, the best split of its time, and the steps that cost least once its curvature is known.
 """
 

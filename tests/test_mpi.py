@@ -62,6 +62,13 @@ def test_ranks_match_one_process(command, ranks, replicas, lattice):
     assert_close("many", expected)
 
 
+@pytest.mark.long
+def test_theta_and_rectangles_read_across_a_cut(command):
+    changes = [f"--set=model.{key}" for key in ("theta=3", "gauge_action=symanzik", "lattice=[8,8,8,2]", "colours=2")]
+    command("run", "run.toml", "--out", "many", *changes, ranks=2)
+    assert_close("many", argand.run("run.toml", theta=3, gauge_action="symanzik", lattice=[8, 8, 8, 2], colours=2))
+
+
 @pytest.mark.parametrize(
     ("cuts", "ranks", "replicas"),
     [

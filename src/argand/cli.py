@@ -10,7 +10,6 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from argand.bench import suite
 from argand.errors import InputError
 from argand.job import api, examples, world
 from argand.job.configurations import Measurement
@@ -210,5 +209,7 @@ def example(name: Annotated[str | None, typer.Argument(help="The one to print.")
 def bench(device: Device = "cpu", as_json: Json = False) -> None:
     """Time the kernels on this machine."""
     with _refusing():
+        from argand.bench import suite  # it builds its models, which other commands need not wait for
+
         figures = suite.measure(device)
         print(json.dumps(figures, allow_nan=False, indent=2) if as_json else suite.text(figures))

@@ -59,8 +59,8 @@ def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> 
 def step(model: LinkModel, scheme: str, checked: bool = False) -> float:
     """The colours stand for the group's curvature, which limits even a free step. Few links can afford half."""
     care = 2 if model.size <= _FEW_LINKS else 1
-    if scheme == ONE_DRIFT:  # stiffness alone leaves it no bias
-        rate = max(model.stiffness / _STABLE, model.stiffness + 5 * model.colours)
+    if scheme == ONE_DRIFT:  # stiffness alone leaves it no bias, but a long step raises the norm
+        rate = max(model.stiffness / _STABLE, model.stiffness + 5 * model.colours + 25 * model.imaginary_stiffness)
         return _round_down(1 / (care * rate), _FINER_STEPS) * (1 + checked)
     return _largest_step(_STEP_BIAS, scheme, care * (model.stiffness + model.colours), checked)
 

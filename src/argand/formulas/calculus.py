@@ -1,19 +1,20 @@
-"""Derivatives. SymPy differentiates each operation, and the chain rule carries that through the graph."""
+"""Derivatives: those of each operation, which the chain rule carries through the graph."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 
 from argand.formulas.graph import ONE, Node, total, walk
 from argand.formulas.parser import Vocabulary, parse
 
-
-@cache
-def _rule(operation: str, operand: int) -> str:
-    import sympy  # slow, and lattice gauge theory does without
-
-    a, b = symbols = sympy.symbols("a b")
-    function = a**b if operation == "raised" else getattr(sympy, operation)(a)
-    return str(sympy.powsimp(function.diff(symbols[operand])))
+_RULES = {  # by each of the operands a and b
+    "exp": ["exp(a)"],
+    "log": ["1/a"],
+    "sqrt": ["1/(2*sqrt(a))"],
+    "sin": ["cos(a)"],
+    "cos": ["-sin(a)"],
+    "sinh": ["cosh(a)"],
+    "cosh": ["sinh(a)"],
+    "raised": ["a^(b - 1)*b", "a^b*log(a)"],
+}
 
 
 def _partials(z: Node) -> Iterator[tuple[Node, Node]]:
@@ -28,10 +29,8 @@ def _partials(z: Node) -> Iterator[tuple[Node, Node]]:
         elif z.operation == "power":
             yield operand, z.detail * operand ** (z.detail - 1)
         else:
-            yield (
-                operand,
-                parse.__wrapped__(_rule(z.operation, k), Vocabulary(dict(zip("ab", z.operands, strict=False)))),
-            )
+            named = Vocabulary(dict(zip("ab", z.operands, strict=False)))
+            yield operand, parse.__wrapped__(_RULES[z.operation][k], named)
 
 
 def gradient(output: Node) -> dict[Node, Node]:

@@ -94,6 +94,11 @@ class LinkModel(Model):
     def stiffness(self) -> float:
         """About the largest eigenvalue of the action's Hessian. It sets the default step."""
 
+    @property
+    def imaginary_stiffness(self) -> float:
+        """The part of that which drives every link away from SU(N)."""
+        return 0.0
+
     @abstractmethod
     def action(self, links: np.ndarray) -> complex:
         """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, product
@@ -14,6 +14,7 @@ from argand.compute.flow import Variable, loop
 from argand.compute.lanes import Value
 from argand.compute.matrix import Matrix
 from argand.lattice.cells import Read
+from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.models.gauge import Gauge
 
@@ -53,6 +54,20 @@ def surroundings(components: int, dimensions: int) -> list[Read]:
     return [Read(component, shift=shift) for shift in shifts for component in range(components)]
 
 
+def others(u: Gauge, mu: Value) -> Iterator[Value]:
+    return ((mu + k) % u.grid.dimensions for k in loop(1, u.grid.dimensions))
+
+
+def carried(u: Gauge, x: Site, hop: Hop, field: Field, component: Value) -> Matrix:
+    """The field where the hop leads, brought back to x."""
+    field.prefetch(hop.of(x.next()), component)
+    link, there = u[hop.base(x), hop.mu], field[hop.of(x), component]
+    left, right = (u.inverse(link), link) if hop.back else (link, u.inverse(link))
+    half = left @ there
+    u.field.prefetch(hop.base(x.next()), hop.mu)
+    return half @ right
+
+
 Insertions = Callable[[Sequence[Site], Sequence[Hop]], Sequence[Matrix | None]]
 
 
@@ -61,19 +76,21 @@ def gradient(u: Gauge, x: Site, mu: Value, insertions: Insertions) -> Matrix:
 
     insertions(corners, hops) gives the four A of the plaquette that is gone round in that way.
     """
-    d, total = u.grid.dimensions, Variable(Matrix.identity(u.group.n, 0.0))
-    for k in loop(1, d):
-        for side in Hop((mu + k) % d), -Hop((mu + k) % d):
+    total = Variable(Matrix.identity(u.group.n, 0.0))
+    for nu in others(u, mu):
+        for side in Hop(nu), -Hop(nu):
             hops = Hop(mu), side, -Hop(mu), -side
             sites = corners(x, hops)
-            here, *others = insertions(sites, hops)
-            p, carried = u[x, mu], Matrix.identity(u.group.n, 0.0)
-            for y, hop, a in zip(sites[1:], hops[1:], others, strict=True):
-                carried = carried + p @ a @ u.inverse(p) if a else carried
-                p = p @ hop.link(u, y)
+            here, *later = insertions(sites, hops)
             assert here
+            p = hops[3].link(u, sites[3])  # the rest of the way round, and the same with each A in turn
+            inserted = p @ here
+            for y, hop, a in reversed(list(zip(sites, hops, later, strict=False))):
+                link = hop.link(u, y)
+                inserted = link @ (inserted + a @ p if a else inserted)
+                p = link @ p
             inverse = u.inverse(p)
-            total.value += p @ here + here @ inverse + carried @ p + inverse @ carried
+            total.value += inserted + inverse @ inserted @ inverse
     return total.value.traceless()
 
 

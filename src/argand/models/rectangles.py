@@ -1,12 +1,11 @@
 """S = −(β/2N) Σ (tr R + tr R⁻¹) over the 2×1 rectangles R, for Symanzik's action.
 
-A rectangle is a plaquette with a staple in the place of one link. The staples are stored, so no kernel reads farther
-than the next site.
+Seen from the middle of a long side, a rectangle is the product of two plaquettes. One kernel stores F = R − R⁻¹ there,
+and another carries it to the links, so neither reads farther than the next site.
 """
 
-from functools import partial, reduce
+from functools import partial
 from itertools import permutations
-from operator import matmul
 
 import numpy as np
 
@@ -15,11 +14,12 @@ from argand.compute.flow import Variable, loop
 from argand.compute.lanes import Value
 from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
+from argand.lattice.cells import Read
 from argand.lattice.fields import Field
 from argand.lattice.grid import Site
 from argand.lattice.lattice import Lattice
 from argand.models.gauge import Gauge
-from argand.models.paths import Hop, along, corners, product_of, surroundings
+from argand.models.paths import Hop, along, carried, others, product_of, surroundings
 from argand.models.protocol import Drift
 
 
@@ -31,45 +31,45 @@ def action(links: np.ndarray, beta: complex) -> complex:
 
 
 def drift(lattice: Lattice, u: Gauge, into: Drift, beta: complex) -> Plan:
+    """Of the stored F, (mu, nu) is long in mu and turns towards +nu. (mu, mu) is the sum of all that are long in mu."""
     d = u.grid.dimensions
-    staples = lattice.kept("staples", partial(lattice.field, Scope.TEAM, 2 * d * (d - 1), u.field.entry))
-    kernel = lattice.launch(_drift, u, staples, into, -beta / (2 * u.group.n))
+    stored = lattice.kept("rectangles", partial(lattice.field, Scope.TEAM, d * d, u.field.entry))
+    reads = [read for k in range(d * d) for read in (Read(k, up=k // d), Read(k, down=k // d))]
     return [
-        *lattice.with_halo(u.field, surroundings(d, d), lattice.launch(_staples, u, staples)),
-        *lattice.with_halo(staples, surroundings(staples.components, d), kernel),
+        *lattice.with_halo(u.field, surroundings(d, d), lattice.launch(_rectangles, u, stored)),
+        *lattice.with_halo(stored, reads, lattice.launch(_drift, u, stored, into, -beta / (2 * u.group.n))),
     ]
 
 
-def _place(u: Gauge, mu: Value, side: Hop) -> Value:
-    d = u.grid.dimensions
-    return 2 * (mu * (d - 1) + (side.mu + d - 1 - mu) % d) + int(side.back)
+def _rectangles(tile: Value, u: Gauge, stored: Field) -> None:
+    def strength(x: Site, long: Hop, side: Hop) -> Matrix:
+        r = along(u, x, long, side, -long) @ u.inverse(along(u, x, -long, side, long))
+        return r - u.inverse(r)
 
-
-def _staples(tile: Value, u: Gauge, staples: Field) -> None:
     d = u.grid.dimensions
     for x in u.grid.sites(tile):
         for mu in loop(0, d):
-            for k in loop(1, d):
-                for side in Hop((mu + k) % d), -Hop((mu + k) % d):
-                    staples[x, _place(u, mu, side)] = along(u, x, side, Hop(mu), -side)
+            total = Variable(Matrix.identity(u.group.n, 0.0))
+            for nu in others(u, mu):
+                stored.prefetch(x.next(), mu * d + nu)
+                stored[x, mu * d + nu] = f = strength(x, Hop(mu), Hop(nu))
+                total.value += f
+            for nu in others(u, mu):
+                f = strength(x, Hop(mu), -Hop(nu))
+                total.value += f
+            stored[x, mu * d + mu] = total.value
 
 
-def _drift(tile: Value, u: Gauge, staples: Field, into: Drift, coupling: complex) -> None:
-    def detour(y: Site, hop: Hop, side: Hop) -> Matrix:
-        stored = staples[hop.base(y), _place(u, hop.mu, side)]
-        return u.inverse(stored) if hop.back else stored
-
+def _drift(tile: Value, u: Gauge, stored: Field, into: Drift, coupling: complex) -> None:
+    """A link is the half of a long side that follows the middle, the half before it, or a short side."""
     d = u.grid.dimensions
     with into.adding(tile) as add:
         for x in u.grid.sites(tile):
             for mu in loop(0, d):
-                total = Variable(Matrix.identity(u.group.n, 0.0))
-                for k in loop(1, d):
-                    for side in Hop((mu + k) % d), -Hop((mu + k) % d):
-                        hops = Hop(mu), side, -Hop(mu), -side
-                        sites = corners(x, hops)
-                        links = [hop.link(u, y) for hop, y in zip(hops, sites, strict=True)]
-                        for j in 1, 2, 3:  # each bulges the way that the path came
-                            r = reduce(matmul, [*links[:j], detour(sites[j], hops[j], hops[j - 1]), *links[j + 1 :]])
-                            total.value += r - u.inverse(r)
+                total = Variable(stored[x, mu * d + mu] + carried(u, x, Hop(mu), stored, mu * d + mu))
+                into.field.prefetch(x, mu)
+                for nu in others(u, mu):
+                    for hop, sign in (Hop(nu), -1.0), (-Hop(nu), 1.0):
+                        f = carried(u, x, hop, stored, nu * d + mu)
+                        total.value += f * sign
                 add(x, mu, total.value.traceless() * coupling)

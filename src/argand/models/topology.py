@@ -72,6 +72,7 @@ def _measure(tile: Value, u: Gauge, tally: Tally) -> None:
 def _clovers(tile: Value, u: Gauge, clovers: Field) -> None:
     for x in u.grid.sites(tile):
         for plane in loop(0, 6):
+            clovers.prefetch(x.next(), plane)
             clovers[x, plane] = _clover(u, x, plane)
 
 
@@ -82,6 +83,8 @@ def _drift(tile: Value, u: Gauge, clovers: Field, into: Drift, coupling: complex
         plane = where(timelike, minimum(mu, nu) + 3, 3 - mu - nu)
         in_order = (timelike & (mu < nu)) | (~timelike & nu.equals((mu + 1) % 3))
         sign = where(in_order, 1.0, -1.0) * (-1.0 if hops[1].back else 1.0)
+        for y in corners[2:]:
+            clovers.prefetch(y.next(), plane)
         return [clovers[y, plane] * sign for y in corners]
 
     with into.adding(tile) as add:

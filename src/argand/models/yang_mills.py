@@ -54,12 +54,19 @@ class YangMills(LinkModel):
 
     @property
     def stiffness(self) -> float:
-        wilson = 4 * len(self.lattice) * abs(self.beta) / self.colours
-        return wilson * _WEIGHTS[self.gauge_action][0] + _STIFFNESS_OF_THETA * abs(self.theta)
+        return self._stiffness_at(self.beta, self.theta)
+
+    @property
+    def imaginary_stiffness(self) -> float:
+        return self._stiffness_at(self.beta.imag, self.theta.real)
+
+    def _stiffness_at(self, beta: complex, theta: complex) -> float:
+        wilson = 4 * len(self.lattice) * abs(beta) / self.colours
+        return wilson * _WEIGHTS[self.gauge_action][0] + _STIFFNESS_OF_THETA * abs(theta)
 
     @property
     def fields(self) -> float:
-        return 2 * (len(self.lattice) - 1) * (self.gauge_action != "wilson") + 1.5 * bool(self.theta)
+        return len(self.lattice) * (self.gauge_action != "wilson") + 1.5 * bool(self.theta)
 
     @property
     def _measures_charge(self) -> bool:
