@@ -77,9 +77,9 @@ def gradient(u: Gauge, x: Site, mu: Value, insertions: Insertions) -> Matrix:
     insertions(corners, hops) gives the four A of the plaquette that is gone round in that way.
     """
     total = Variable(Matrix.identity(u.group.n, 0.0))
-    for nu in others(u, mu):
-        for side in Hop(nu), -Hop(nu):
-            hops = Hop(mu), side, -Hop(mu), -side
+    for back in False, True:  # a loop each, so that its code stays in the processor's cache
+        for nu in others(u, mu):
+            hops = Hop(mu), Hop(nu, back), -Hop(mu), -Hop(nu, back)
             sites = corners(x, hops)
             here, *later = insertions(sites, hops)
             assert here
@@ -90,7 +90,8 @@ def gradient(u: Gauge, x: Site, mu: Value, insertions: Insertions) -> Matrix:
                 inserted = link @ (inserted + a @ p if a else inserted)
                 p = link @ p
             inverse = u.inverse(p)
-            total.value += inserted + inverse @ inserted @ inverse
+            both = inserted + inverse @ inserted @ inverse
+            total.value += both
     return total.value.traceless()
 
 
