@@ -9,8 +9,10 @@ import pytest
 
 import argand
 
+STORED = Path(__file__).with_name("stored")
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_a_stored_run_is_read_whole_and_goes_on(stored):
     shutil.copytree(stored, "run")
     before = argand.report("run")
@@ -28,3 +30,10 @@ def test_a_stored_run_is_read_whole_and_goes_on(stored):
     for name in before:
         np.testing.assert_allclose(resumed.histories[name], repeated.histories[name], atol=1e-9)
         assert resumed[name].value == pytest.approx(repeated[name].value, abs=1e-9)
+
+
+def test_what_is_stored_beside_a_history_is_read_too():
+    assert "dirac" in argand.report(STORED / "0.3.0-matrix").plots
+    assert argand.report(STORED / "0.3.0-staggered").trial.eigenvalues.shape[:2] == (4, 1)
+    strengths = argand.report(STORED / "0.3.0-stabilised").strengths
+    assert [trial.settings.cooling.stabilisation for trial in strengths.begun if trial.rows] == [1, 0.01]
