@@ -15,7 +15,7 @@ from argand.analysis.extrapolation import Extrapolation, extrapolated
 from argand.dynamics import cycles
 from argand.dynamics.census import EDGES
 from argand.dynamics.process import Process
-from argand.job import runs
+from argand.job import turns
 
 QUARTIC = Formula(variables="z", action="sigma/2*z^2 + z^4/4", parameters={"sigma": 1 + 1j}, observables={"z2": "z^2"})
 QUARTIC_Z2 = 0.4281418768 - 0.1480098982j
@@ -258,7 +258,7 @@ def test_precision_spends_its_time_where_it_counts():
 def test_levels_that_take_turns_or_lag_give_the_same(monkeypatch):
     model, keys = BoseGas(lattice=[4, 4, 4], mass=1, lambda_=1, mu=0.5), {"seed": 1, "time": 100, "threads": 1}
     expected = argand.run(model, **keys)
-    monkeypatch.setattr(runs, "_FIRST_TURN", 0.01)
+    monkeypatch.setattr(turns, "_FIRST_TURN", 0.01)
     assert argand.run(model, **keys).observables == expected.observables
     shutil.rmtree(expected.directory / "level1")
     assert argand.report(expected.directory)["phi2"].step_bias is None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from argand.errors import InputError
-from argand.job import configurations, runfile, runs, scans
+from argand.job import configurations, runfile, scans, stored
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact, solve
@@ -94,7 +94,7 @@ def resume(
 
 def report(path: Place, /, **keys: Any) -> Result | Scan:
     """Analyses a run or a scan, also while it runs, or with another `thermalise` or `limit`. Writes nothing."""
-    return (scans.report if Path(path, SCAN_FILE).exists() else runs.report)(Path(path), keys)
+    return (scans.report if Path(path, SCAN_FILE).exists() else stored.report)(Path(path), keys)
 
 
 def exact(source: Source, /, **keys: Any) -> Exact:

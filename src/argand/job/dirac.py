@@ -4,42 +4,37 @@ Cooling leaves those of one configuration as they are, and changes where the pro
 configurations go on for a short while under the other choice.
 """
 
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from argand.dynamics.ensemble import Ensemble
 from argand.dynamics.process import Process
-from argand.errors import DamagedFile
-from argand.job.levels import Level
+from argand.job.settings import Settings
 from argand.job.stopping import Stop
 from argand.models import RandomMatrix
-from argand.storage import checkpoint
-from argand.storage.directory import DIRAC
-from argand.storage.files import reading, writing
+from argand.storage.history import StoredHistory
+from argand.storage.slabs import Configurations
 
 _EIGENVALUES, _MEMORIES = 480, 5  # about how many are kept, and for how long the other process runs
 _ALL = slice(None), slice(None)
 
 
-def save(path: Path, level: Level, stop: Stop) -> None:
-    """Of a run that has ended. It takes less time than the run did, and the run does not depend on it."""
-    process, rows = level.settings.process, level.history.shape[0]
-    if not isinstance(model := process.model, RandomMatrix) or load(path, rows):
-        return
-    with suppress(DamagedFile, OSError):
-        with reading(path / checkpoint.NEWEST) as stored:
-            own = stored["variables"][: max(1, _EIGENVALUES // (2 * model.n))]
-        other = _otherwise(process, own, min(rows, level.settings.rows(_MEMORIES * model.scales.memory)), stop)
-        if other is None:
-            return
-        with writing(path / DIRAC, "eigenvalues", level.settings.text()) as file:
-            file.attrs["rows"] = rows
-            for cooled, values in (process.cooled, own), (not process.cooled, other):
-                found = [model.dirac_eigenvalues(model.configuration(z)) for z in values]
-                file["cooled" if cooled else "uncooled"] = np.array(found, complex).reshape(-1, 2 * model.n)
+def find(settings: Settings, values: Configurations, history: StoredHistory, stop: Stop) -> dict[str, np.ndarray]:
+    """[configuration, k] of D + m, cooled and uncooled. It takes less time than the level did."""
+    process, model = settings.process, settings.model
+    assert isinstance(model, RandomMatrix)
+    if (history.last["age"] < 0).any():
+        return {}
+    own = values[slice(0, int(np.clip(_EIGENVALUES // (2 * model.n), 1, process.replicas))), slice(None)]
+    other = _otherwise(process, own, min(history.shape[0], settings.rows(_MEMORIES * model.scales.memory)), stop)
+    if other is None:
+        return {}
+    own, other = (
+        np.array([model.dirac_eigenvalues(model.configuration(z)) for z in some], complex).reshape(-1, 2 * model.n)
+        for some in (own, other)
+    )
+    return {"cooled": own, "uncooled": other} if process.cooled else {"cooled": other, "uncooled": own}
 
 
 def _otherwise(process: Process, values: np.ndarray, rows: int, stop: Stop) -> np.ndarray | None:
@@ -56,11 +51,3 @@ def _otherwise(process: Process, values: np.ndarray, rows: int, stop: Stop) -> n
                 return None
         ensemble.advance(1)
     return ensemble.configurations()[_ALL][ensemble.clocks()["age"] > 0]
-
-
-def load(path: Path, rows: int) -> dict[str, np.ndarray]:
-    """[configuration, k] of D + m, cooled and uncooled, if they are of this row."""
-    with suppress(DamagedFile), reading(path / DIRAC) as file:
-        if file.attrs["rows"] == rows:
-            return {name: file[name][:] for name in ("cooled", "uncooled")}
-    return {}

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from argand.analysis.verdict import Check
-from argand.job import eigenvalues
 from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
+from argand.job.spectra import Spectrum
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
 from argand.report.progress import Watch
@@ -48,12 +48,19 @@ class Pace:
 
 class Driver:
     def __init__(
-        self, directory: Path, settings: Settings, ensemble: Spread, history: StoredHistory, stop: Stop, began: float
+        self,
+        directory: Path,
+        settings: Settings,
+        ensemble: Spread,
+        history: StoredHistory,
+        spectrum: Spectrum | None,
+        stop: Stop,
+        began: float,
     ) -> None:
         self._directory, self._settings, self._ensemble, self._stop = directory, settings, ensemble, stop
         self._history, self._earlier_seconds, self._run_file = history, history.seconds, settings.text()
         self._flushed = self._checkpointed = time.monotonic()
-        self._began, self._saving_takes = began, 0.0
+        self._spectrum, self._began, self._saving_takes = spectrum, began, 0.0
 
     def run(self, watch: Watch, new: bool, pause: Callable[[int], bool]) -> tuple[Level, Check | None]:
         """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after."""
@@ -83,7 +90,7 @@ class Driver:
             self._history = self._history.extended(rows)
             if (rows["age"] < 0).any():  # the ensemble has gone on beyond these rows, and there is nothing to resume
                 self._flush()
-                return self._save_eigenvalues(eigenvalues.unsolved(self._settings.model, rows[-1]))
+                return self._save_spectrum()
             if self._history.shape[0] == next_save:
                 self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
@@ -95,12 +102,11 @@ class Driver:
                 self._flush(whole=due)
         self._checkpoint()
         if schedule.finished(self._history):
-            self._save_eigenvalues(self._history.last["age"][0] + 1)
+            self._save_spectrum()
 
-    def _save_eigenvalues(self, ranking: np.ndarray) -> None:
-        if eigenvalues.wanted(model := self._settings.model) and ranking.any():
-            state = self._ensemble.configurations(), ranking, self._history.shape[0]
-            eigenvalues.save(self._directory, self._run_file, model, *state)
+    def _save_spectrum(self) -> None:
+        if self._spectrum:
+            self._spectrum.save(self._settings, self._ensemble.configurations(), self._history, self._stop)
 
     def _next_save(self, done: int) -> float:
         """The first row after `done` that reaches another multiple of output.save_every."""

@@ -15,7 +15,7 @@ from argand.analysis import estimates
 from argand.analysis.estimates import Estimate
 from argand.analysis.sample import Quantity, Sample
 from argand.analysis.survey import Survey
-from argand.job import eigenvalues, schedule
+from argand.job import schedule, spectra
 from argand.job.settings import Settings
 from argand.storage import directory
 from argand.storage.history import StoredHistory
@@ -42,8 +42,7 @@ def settings_of(settings: Settings, level: int, count: int) -> Settings:
     if not level:
         return settings
     step = process.measure_every / process.steps_per_row / 2**level
-    noise: dict[str, Any] = {"seed": seed_for(settings, f"level {level}")}
-    noise = {} if process.coupled else noise
+    noise: dict[str, Any] = {} if process.coupled else {"seed": seed_for(settings, f"level {level}")}
     noise |= {"halvings": process.halvings + level} if process.coupled or process.model.noisy else {}
     langevin = replace(settings.langevin, step=float(f"{step:.15g}"), **noise)
     return replace(settings, langevin=langevin, output=replace(settings.output, save_every=None))
@@ -75,12 +74,14 @@ class Level:
 
     @property
     def finished(self) -> bool:
-        lacking = eigenvalues.wanted(self.settings.model) and self.eigenvalues is None
+        spectrum = spectra.of(self.settings.model)
+        lacking = spectrum and spectrum.judged and not self.spectra
         return not (schedule.rows_missing(self.settings, self.survey) or lacking)
 
     @cached_property
-    def eigenvalues(self) -> np.ndarray | None:
-        return eigenvalues.load(self.history.folder.parent, self.history.shape[0])
+    def spectra(self) -> dict[str, np.ndarray]:
+        """Those of its last row."""
+        return spectrum.load(self.history) if (spectrum := spectra.of(self.settings.model)) else {}
 
     @property
     def sample(self) -> Sample:

@@ -20,7 +20,7 @@ from argand.dynamics import kernels
 from argand.errors import DamagedFile, nearest
 from argand.formulas.calculus import gradient
 from argand.formulas.graph import ZERO, variable
-from argand.job import dirac, world
+from argand.job import world
 from argand.job.levels import Level, folder_of
 from argand.models import LinkModel, RandomMatrix
 from argand.models.formula import Formula
@@ -126,7 +126,7 @@ def _quarks(result: Result) -> Figure:
 
 
 def _spectra(result: Result) -> dict[str, np.ndarray]:
-    return dirac.load(result.directory, result.trial.begun[0].history.shape[0])
+    return result.levels[0].spectra if isinstance(result.settings.model, RandomMatrix) else {}
 
 
 def _dirac(result: Result) -> Figure:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,18 +19,15 @@ from argand.analysis.rows import Rows
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
-from argand.job import criteria, reporting
-from argand.job.levels import MOST_LEVELS, Level
+from argand.job import criteria, planning, reporting
+from argand.job.planning import Need
 from argand.job.strengths import Strengths, at_no_strength
-from argand.job.trial import Trial
 from argand.report import text
 from argand.storage.history import StoredHistory
 from argand.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_MARGIN, _LEAP = 1.15, 10  # of the time that the errors ask for, and the most that it grows by at once
 
 
 class Histories(Mapping[str, np.ndarray]):
@@ -60,48 +57,23 @@ class Result:
     """`observables` by name, the `checks` and their `verdict`, and the `histories` they come from."""
 
     def __init__(
-        self,
-        directory: Path,
-        levels: Sequence[Level],
-        trouble: Check | None = None,
-        finished: bool | None = None,
-        weaker: Sequence[Result] = (),
+        self, directory: Path, strengths: Strengths, trouble: Check | None = None, finished: bool | None = None
     ) -> None:
         """`finished` is given where the levels are cut in another way than the run planned."""
-        self.directory, self.settings, self.levels, self.trouble = directory, levels[0].settings, levels, trouble
-        self.strengths = Strengths([Trial(levels), *(run.trial for run in weaker)])
-        self.trial: Trial = self.strengths.weakest
-        every = [level for trial in self.strengths.begun for level in trial.begun]
-        self._survey, self._interval = levels[0].survey, self.settings.process.measure_every
-        self.histories, self.seconds = Histories(levels[0].history), sum(level.history.seconds for level in every)
+        first = strengths.begun[0]
+        self.directory, self.settings, self.levels, self.trouble = directory, first.settings, first.begun, trouble
+        self.strengths, self.trial = strengths, strengths.weakest
+        every = [level for trial in strengths.begun for level in trial.begun]
+        self._survey, self._interval = every[0].survey, self.settings.process.measure_every
+        self.histories, self.seconds = Histories(every[0].history), sum(level.history.seconds for level in every)
         self.seed, self.retirements = self.settings.process.seed, self.trial.levels[0].survey.retirements
         self.steps = sum(level.survey.steps for level in every)
 
-        self.observables, self.corrected = self.strengths.observables, self.trial.corrected
-        self.checks = [
-            *filter(None, [trouble]),
-            *self.strengths.checks(),
-            *criteria.load(directory, levels[0].history.shape[0]),
-        ]
+        own_checks = criteria.load(directory, first.rows)
+        self.observables, self.corrected = strengths.observables, self.trial.corrected
+        self.checks = [*filter(None, [trouble]), *strengths.checks(), *own_checks]
         self.verdict = verdict(self.checks)
-
-        hopeful = self.verdict != "failed"  # no more work goes into a result that is wrong
-        self.needs_finer_step = hopeful and bool(self.trial.unsettled) and len(levels) < MOST_LEVELS
-        self.time_needed = self._time_for_precision() if hopeful else self.settings.time
-        more = self.needs_finer_step or self.time_needed != self.settings.time
-        self.complete: bool = all(level.finished for level in levels) and (
-            all(run.complete for run in weaker) if weaker else not more
-        )
-        self.needs_weaker = self.complete and not trouble and self.strengths.need_another
-        lost = bool(weaker) and weaker[-1].trial.ended
-        self.finished = lost or (self.complete and not self.needs_weaker) if finished is None else finished
-
-    def _time_for_precision(self) -> float:
-        if not (precision := self.settings.langevin.precision):
-            return self.settings.time
-        found = self.trial.judged.values()
-        worst = max(max(e.error) / max(1, abs(e.value or 0)) if e.error else 1.5 * precision for e in found) / precision
-        return self.settings.time if worst <= 1 else float(f"{self.settings.time * min(_MARGIN * worst**2, _LEAP):.2g}")
+        self.finished = planning.in_all(strengths, own_checks) is Need.NOTHING if finished is None else finished
 
     def released(self) -> Result:
         """Holding no measurement in memory, so that a scan can keep thousands of results."""

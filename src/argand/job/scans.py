@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from argand.analysis.verdict import Check
 from argand.errors import DamagedFile, InputError
-from argand.job import runfile, runs
+from argand.job import runfile, stored
 from argand.job.levels import Level
 from argand.job.resources import Hardware
 from argand.job.result import Result
@@ -21,6 +21,8 @@ from argand.job.scan_result import Scan, standing
 from argand.job.settings import FREE_KEYS, Settings
 from argand.job.spread import Spread
 from argand.job.stopping import stoppable
+from argand.job.strengths import Strengths
+from argand.job.trial import Trial
 from argand.job.world import World
 from argand.storage import checkpoint, directory
 from argand.storage.files import UNFINISHED
@@ -32,9 +34,9 @@ Outcomes: TypeAlias = dict[str, Result | InputError]  # by the point's name
 def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
     if path and (path / directory.SCAN_FILE).exists():
         with directory.locked(path):
-            stored = ScanFile.load(path)
-            scan = scan.continuing(stored)
-            scan.refuse_changes_from(stored)
+            earlier = ScanFile.load(path)
+            scan = scan.continuing(earlier)
+            scan.refuse_changes_from(earlier)
             job.admit(*(point.settings for point in scan.points() if not _has_begun(path / point.name)))
             return _carry_out(job, path, scan)
     scan = scan.with_seed(secrets.randbits(48))
@@ -44,11 +46,11 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
 
 
 def resume(job: Job, path: Path, keys: Mapping[str, Any]) -> Scan:
-    stored = ScanFile.load(path)
-    tables = runfile.with_keywords(stored.tables, keys)
-    allowed = tuple(key for key in FREE_KEYS if key not in stored.over)
-    Settings.read(tables).refuse_changes_from(Settings.read(stored.tables), allowed)
-    return begin(job, path, ScanFile.of(tables, stored.over, stored.from_neighbour))
+    earlier = ScanFile.load(path)
+    tables = runfile.with_keywords(earlier.tables, keys)
+    allowed = tuple(key for key in FREE_KEYS if key not in earlier.over)
+    Settings.read(tables).refuse_changes_from(Settings.read(earlier.tables), allowed)
+    return begin(job, path, ScanFile.of(tables, earlier.over, earlier.from_neighbour))
 
 
 def report(path: Path, keys: Mapping[str, Any]) -> Scan:
@@ -64,15 +66,14 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
             return found
         if (folder / directory.RUN_FILE).exists():
             try:
-                return runs.report(folder, keys).released()
+                return stored.report(folder, keys).released()
             except DamagedFile as error:
                 trouble = Check(
                     "storage", "failed", f"{error}.", f"Remove {folder} and resume, to run the point again."
                 )
         process = point.settings.process
-        return Result(
-            folder, [Level(point.settings, StoredHistory.empty(folder, process.row, process.replicas))], trouble
-        )
+        empty = Level(point.settings, StoredHistory.empty(folder / directory.HISTORY, process.row, process.replicas))
+        return Result(folder, Strengths([Trial([empty])]), trouble)
 
     points = scan.points()
     return Scan(path, [point.values for point in points], [result(point) for point in points])
@@ -155,7 +156,7 @@ def _run(job: Job, folder: Path, settings: Settings, neighbour: Result | None) -
     if _has_begun(folder):
         keys = {key: settings.flat().get(key) for key in FREE_KEYS}
         if settings.langevin.precision:  # the point has found its own time
-            keys["langevin.time"] = max(settings.time, runs.stored_settings(folder).time)
+            keys["langevin.time"] = max(settings.time, stored.settings_in(folder).time)
         return job.resume(folder, keys)
     if (folder / directory.RUN_FILE).exists():
         with directory.locked(folder):

@@ -169,6 +169,9 @@ class Settings:
     def limited(self) -> Settings:
         return replace(self, cooling=replace(self.cooling, limit=self.cooling.limit or defaults.limit(self.process)))
 
+    def lasting(self, time: float) -> Settings:
+        return replace(self, langevin=replace(self.langevin, time=time))
+
     @cached_property
     def process(self) -> Process:
         """Of resolved settings."""

@@ -16,6 +16,7 @@ from argand.compute.target import Target
 from argand.dynamics.ensemble import Ensemble, filled
 from argand.dynamics.process import Process
 from argand.errors import InputError
+from argand.job import norms
 from argand.job.criteria import Criterion
 from argand.job.resources import Hardware
 from argand.job.world import World
@@ -34,9 +35,10 @@ def arrangement(process: Process, target: Target, ranks: int) -> Layout:
 
 
 class Spread:
-    """Has the methods of an Ensemble. Making one refuses what the machines cannot hold, and allocates nothing."""
+    """Has the methods of an Ensemble. Making one refuses what the machines cannot run, and allocates nothing."""
 
     def __init__(self, process: Process, hardware: Hardware, world: World, criteria: Sequence[Criterion] = ()) -> None:
+        norms.admit(process, world.size)
         self.process, self._world, self._criteria = process, world, criteria
         replies = world.everywhere(_take_share, process, hardware)
         if refusals := [reply for reply in replies if isinstance(reply, InputError)]:

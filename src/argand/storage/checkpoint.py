@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage.files import reading, run_file_of, writing
+from argand.storage.files import put, reading, run_file_of, writing
 from argand.storage.slabs import Configurations, slabs, store, stored_in
 
 NEWEST, PREVIOUS = "checkpoint.h5", "checkpoint.previous.h5"
@@ -25,7 +25,7 @@ def save(
     with writing(folder / NEWEST, "checkpoint", run_file, keep_as=folder / PREVIOUS) as level:
         level.attrs["rows"] = rows
         for name, clock in clocks.items():
-            level.create_dataset(f"replicas/{name}", data=clock, fletcher32=True)
+            put(level, f"replicas/{name}", clock)
         store(level, values, range(values.shape[0]), lattice)
 
 

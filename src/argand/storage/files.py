@@ -53,6 +53,11 @@ def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -
         yield root.create_group(LEVEL)
 
 
+def put(level: h5py.Group, name: str, array: np.ndarray) -> None:
+    """In one chunk, with a checksum."""
+    level.create_dataset(name, data=array, **({"chunks": array.shape, "fletcher32": True} if array.size else {}))
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[h5py.Group]:
     try:

@@ -11,7 +11,7 @@ import numpy as np
 from argand.analysis.rows import Rows
 from argand.errors import DamagedFile
 from argand.models.observables import CENSUS
-from argand.storage.files import reading, run_file_of, safe, writing
+from argand.storage.files import put, reading, run_file_of, safe, writing
 
 _SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
 
@@ -147,5 +147,4 @@ class StoredHistory:
         with writing(_path(self.folder, segment), "history", run_file) as level:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
             for name in self._names:
-                checked = {"chunks": rows[name].shape, "fletcher32": True} if len(rows) else {}
-                level.create_dataset(safe(name), data=rows[name], **checked)
+                put(level, safe(name), rows[name])

@@ -1,0 +1,50 @@
+"""What a run still needs. Only its settings and its histories decide that, so a stop or a kill changes nothing."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from argand.analysis.verdict import Check, verdict
+from argand.job.levels import MOST_LEVELS
+from argand.job.strengths import Strengths
+from argand.job.trial import Trial
+
+_MARGIN, _LEAP = 1.15, 10  # of the time that the errors ask for, and the most that it grows by at once
+
+
+class Need(Enum):
+    ROWS = auto()  # of the time that is already planned
+    FINER_STEP = auto()
+    MORE_TIME = auto()
+    WEAKER_RUN = auto()
+    NOTHING = auto()
+
+
+def at_one_strength(trial: Trial, criteria: Sequence[Check] = ()) -> Need:
+    """No more work goes into a result that is wrong. The checks cost most, so they are asked last."""
+    if not all(level.finished for level in trial.begun):
+        return Need.ROWS
+    if trial.ended:
+        return Need.NOTHING
+    finer = trial.unsettled and len(trial.begun) < MOST_LEVELS
+    if (finer or time_for_precision(trial) != trial.settings.time) and verdict([*trial.checks, *criteria]) != "failed":
+        return Need.FINER_STEP if finer else Need.MORE_TIME
+    return Need.NOTHING
+
+
+def in_all(strengths: Strengths, criteria: Sequence[Check]) -> Need:
+    """The user's criteria watch only the first strength."""
+    first, *weaker = strengths.begun
+    if weaker and weaker[-1].ended:
+        return Need.NOTHING
+    needs = at_one_strength(first, criteria), *map(at_one_strength, weaker)
+    last = Need.WEAKER_RUN if strengths.need_another else Need.NOTHING
+    return next((need for need in needs if need is not Need.NOTHING), last)
+
+
+def time_for_precision(trial: Trial) -> float:
+    time = trial.settings.time
+    if not (precision := trial.settings.langevin.precision):
+        return time
+    found = trial.judged.values()
+    worst = max(max(e.error) / max(1, abs(e.value or 0)) if e.error else 1.5 * precision for e in found) / precision
+    return time if worst <= 1 else float(f"{time * min(_MARGIN * worst**2, _LEAP):.2g}")
