@@ -2,22 +2,24 @@
 
 import hashlib
 import pickle
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 from llvmlite import binding, ir
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from argand.compute import arguments
 from argand.compute.flow import loop
 from argand.compute.lanes import Value, emitting
 from argand.compute.plan import Launch
+from argand.compute.seals import sealed
 from argand.compute.target import Target
 
 KERNEL = numba.void(*[numba.int64] * 6)
@@ -31,13 +33,17 @@ def _entry(words: int, first: int, last: int, batch: int, team: int, thread: int
     _body(words, first, last, batch, team, thread)
 
 
-@cache
 def _surroundings() -> bytes:
     """Numba's cache sees no change in an imported file, so the name holds the sources, and the processor too."""
     package = Path(__file__).parents[1]
     sources = [path.read_bytes() for layer in _KERNEL_LAYERS for path in sorted((package / layer).rglob("*.py"))]
-    machine = f"{numba.__version__} {binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+    host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    overrides = numba.config.CPU_NAME, numba.config.CPU_FEATURES, bool(numba.config.ENABLE_AVX)
+    machine = f"{sys.implementation.cache_tag} {numba.__version__} {host} {overrides}"
     return hashlib.sha256(b"".join(sources) + machine.encode()).digest()
+
+
+_SURROUNDINGS = _surroundings()  # at import: after an upgrade the files are no longer the code that runs
 
 
 def cached(compile_: Callable[..., Any], function: Any, identity: str, **names: Any) -> Any:
@@ -47,9 +53,10 @@ def cached(compile_: Callable[..., Any], function: Any, identity: str, **names: 
     cannot mix them up. A cache that is read-only, full or damaged costs only the time to compile.
     """
     copy = FunctionType(function.__code__, function.__globals__ | names)
-    copy.__qualname__ += "_" + hashlib.sha256(_surroundings() + identity.encode()).hexdigest()[:24]
+    copy.__qualname__ += "_" + hashlib.sha256(_SURROUNDINGS + identity.encode()).hexdigest()[:24]
     try:
-        return compile_(cache=True)(copy)
+        with sealed(Path(FunctionCache(copy).cache_path), copy.__qualname__):
+            return compile_(cache=True)(copy)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
         return compile_(cache=False)(copy)
 
