@@ -14,6 +14,10 @@ class DamagedFile(InputError):
     """A stored file fails its checksums, is cut short, or is missing."""
 
 
+class CannotWrite(InputError):
+    """The disk is full, or the place is not the user's to write to."""
+
+
 def nearest(name: str, known: Collection[str]) -> str:
     """What to say after naming something unknown."""
     by_case = {choice.lower(): choice for choice in known}

@@ -48,6 +48,8 @@ def load(path: Path, rows: int) -> list[Check]:
         checks, current = [Check(**check) for check in stored["checks"]], stored["rows"] >= rows
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DamagedFile(f"{file} is damaged: {error}") from None
+    if not all(check.outcome in OUTCOMES for check in checks):
+        raise DamagedFile(f"{file} is damaged: an outcome is none of {', '.join(OUTCOMES)}")
     advice = "The run has gone on without this criterion: resume it from Python, with criteria=."
     return [
         c if current or c.outcome != "passed" else replace(c, outcome="inconclusive", advice=advice) for c in checks

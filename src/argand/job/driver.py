@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.analysis.verdict import Check
+from argand.errors import CannotWrite
 from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
@@ -20,11 +21,15 @@ from argand.job.stopping import Stop
 from argand.report.progress import Watch
 from argand.storage import checkpoint, configurations
 from argand.storage.configurations.common import Configuration
-from argand.storage.directory import CONFIGURATIONS
+from argand.storage.directory import CONFIGURATIONS, writing_to
 from argand.storage.history import StoredHistory
 
 _STRETCH = 0.1  # seconds
 _FIRST_FLUSH, _LONGEST_FLUSH = 0.5, 30.0  # seconds between saves of the history, which grow with the job's age
+
+
+def storage_failure(error: CannotWrite) -> Check:
+    return Check("storage", "failed", f"The job {error}.", "Make room, and resume.")
 
 
 class Pace:
@@ -62,20 +67,19 @@ class Driver:
         self._flushed = self._checkpointed = time.monotonic()
         self._spectrum, self._began, self._saving_takes = spectrum, began, 0.0
 
-    def run(self, watch: Watch, new: bool, pause: Callable[[int], bool]) -> tuple[Level, Check | None]:
+    def run(
+        self, schedule: Schedule, watch: Watch, new: bool, pause: Callable[[int], bool]
+    ) -> tuple[Level, Check | None]:
         """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after."""
-        trouble, schedule = None, Schedule(self._settings)
+        trouble = None
         try:
-            if new:
-                self._checkpoint()  # so that a history without one is known to have lost it
-            self._go(schedule, watch, pause)
-        except OSError as error:
-            trouble = Check(
-                "storage",
-                "failed",
-                f"The run could not write to {self._directory}: {error.strerror or error}.",
-                "Make room, and resume.",
-            )
+            with writing_to(self._directory):
+                self._directory.mkdir(exist_ok=True)
+                if new:
+                    self._checkpoint()  # so that a history without one is known to have lost it
+                self._go(schedule, watch, pause)
+        except CannotWrite as error:
+            trouble = storage_failure(error)
         return Level(self._settings, self._history, schedule.last), trouble
 
     def _go(self, schedule: Schedule, watch: Watch, pause: Callable[[int], bool]) -> None:
@@ -89,8 +93,8 @@ class Driver:
             rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)
             self._history = self._history.extended(rows)
             if (rows["age"] < 0).any():  # the ensemble has gone on beyond these rows, and there is nothing to resume
-                self._flush()
-                return self._save_spectrum()
+                self._save_spectrum()
+                return self._flush()
             if self._history.shape[0] == next_save:
                 self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)

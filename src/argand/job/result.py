@@ -73,7 +73,9 @@ class Result:
         self.observables, self.corrected = strengths.observables, self.trial.corrected
         self.checks = [*filter(None, [trouble]), *strengths.checks(), *own_checks]
         self.verdict = verdict(self.checks)
-        self.finished = planning.in_all(strengths, own_checks) is Need.NOTHING if finished is None else finished
+        if finished is None:
+            finished = not trouble and planning.in_all(strengths, own_checks) is Need.NOTHING
+        self.finished = finished
 
     def released(self) -> Result:
         """Holding no measurement in memory, so that a scan can keep thousands of results."""

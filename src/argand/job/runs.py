@@ -8,8 +8,10 @@ from typing import Any
 
 from argand.analysis.verdict import Check
 from argand.dynamics.process import Process
+from argand.errors import CannotWrite
 from argand.job import configurations, criteria, levels, planning, stored
 from argand.job.criteria import Criterion
+from argand.job.driver import storage_failure
 from argand.job.planning import Need
 from argand.job.resources import Hardware
 from argand.job.result import Result
@@ -62,6 +64,12 @@ class Job:
             return self._go_on(path, stored.changed(stored.settings_in(path), keys, FREE_KEYS))
 
     def _go_on(self, path: Path, settings: Settings) -> Result:
+        try:
+            return Result(path, *self._at_all_strengths(path, settings))
+        except CannotWrite as error:  # between levels, when all that was measured is stored
+            return Result(path, stored.read(path, settings), storage_failure(error))
+
+    def _at_all_strengths(self, path: Path, settings: Settings) -> tuple[Strengths, Check | None]:
         """A stabilised run is repeated at weaker strengths for as long as that changes it."""
         first, trouble = self._at_one_strength(path, settings)
 
@@ -77,7 +85,7 @@ class Job:
             return trial
 
         strengths = stored.with_weaker(path, first, repeat)
-        return Result(path, strengths, trouble)
+        return strengths, trouble
 
     def _at_one_strength(self, path: Path, settings: Settings) -> tuple[Trial, Check | None]:
         """Adds a level while the step's bias is in doubt, and time while the errors are too large."""

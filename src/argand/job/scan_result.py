@@ -34,17 +34,16 @@ class Scan:
     directory: Path
     parameters: list[dict[str, Any]]
     points: list[Result]
+    trouble: Check | None = None
 
     @property
     def finished(self) -> bool:
-        return all(point.finished or point.stopped_by for point in self.points)
+        return not self.stopped_by and all(point.finished or point.stopped_by for point in self.points)
 
     @property
     def stopped_by(self) -> Check | None:
         """A point that runs away does not stop a scan, but a full disk does."""
-        return next(
-            (point.stopped_by for point in self.points if point.stopped_by and point.stopped_by.name == "storage"), None
-        )
+        return next(filter(None, [*(point.trouble for point in self.points), self.trouble]), None)
 
     @property
     def standings(self) -> list[str]:

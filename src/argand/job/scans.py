@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from argand.analysis.verdict import Check
-from argand.errors import DamagedFile, InputError
+from argand.errors import CannotWrite, DamagedFile, InputError
 from argand.job import runfile, stored
+from argand.job.driver import storage_failure
 from argand.job.levels import Level
 from argand.job.resources import Hardware
 from argand.job.result import Result
@@ -29,6 +30,7 @@ from argand.storage.files import UNFINISHED
 from argand.storage.history import StoredHistory, has_rows
 
 Outcomes: TypeAlias = dict[str, Result | InputError]  # by the point's name
+_SET_BY_THE_POINT = "langevin.start", "cooling.norm", "model.topology"  # in its own run file, as it is resolved
 
 
 def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
@@ -66,6 +68,7 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
             return found
         if (folder / directory.RUN_FILE).exists():
             try:
+                _refuse_another(folder, point)
                 return stored.report(folder, keys).released()
             except DamagedFile as error:
                 trouble = Check(
@@ -89,7 +92,13 @@ def _carry_out(job: Job, path: Path, scan: ScanFile) -> Scan:
     else:
         outcomes = _side_by_side(job, path, chains)
     done = _reported(path, scan, {}, outcomes)
-    done.save()
+    unwritten = [outcome for outcome in outcomes.values() if isinstance(outcome, CannotWrite)]
+    try:
+        done.save()
+    except CannotWrite as error:
+        unwritten.append(error)
+    if unwritten:
+        return replace(done, trouble=storage_failure(unwritten[0]))
     if refusals := [f"{name}: {outcome}" for name, outcome in outcomes.items() if isinstance(outcome, InputError)]:
         raise InputError(f"{len(refusals)} of the points could not be run, and {path} has the others. {refusals[0]}")
     return done
@@ -134,7 +143,7 @@ def _follow(job: Job, path: Path, chain: list[Point], announce: bool) -> Outcome
         if job.stop.due():
             break
         try:
-            outcomes[point.name] = result = _run(job, path / point.name, point.settings, neighbour).released()
+            outcomes[point.name] = result = _run(job, path / point.name, point, neighbour).released()
         except InputError as error:
             outcomes[point.name] = error
             break
@@ -152,8 +161,20 @@ def _has_begun(folder: Path) -> bool:
     return bool(checkpoint.newest_first(folder)) or has_rows(folder / directory.HISTORY)
 
 
-def _run(job: Job, folder: Path, settings: Settings, neighbour: Result | None) -> Result:
+def _refuse_another(folder: Path, point: Point) -> None:
+    """If scan.toml has been edited or damaged, points of two different scans must not share a table."""
+    found = stored.settings_in(folder).flat()
+    for key, value in point.given.flat().items():
+        if key not in (*FREE_KEYS, *_SET_BY_THE_POINT) and found.get(key, value) != value:
+            raise DamagedFile(
+                f"{folder} was run with {key} = {found[key]}, and {directory.SCAN_FILE} now gives {value}"
+            )
+
+
+def _run(job: Job, folder: Path, point: Point, neighbour: Result | None) -> Result:
+    settings = point.settings
     if _has_begun(folder):
+        _refuse_another(folder, point)
         keys = {key: settings.flat().get(key) for key in FREE_KEYS}
         if settings.langevin.precision:  # the point has found its own time
             keys["langevin.time"] = max(settings.time, stored.settings_in(folder).time)

@@ -34,8 +34,8 @@ def rows_missing(settings: Settings, found: Survey) -> int:
 
 
 class Schedule:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, fewest_rows: int = 0) -> None:
+        self._settings, self._fewest_rows = settings, fewest_rows
         self.expected = _rows_wanted(settings) + settings.rows(settings.langevin.thermalise or 0)
         self.next_review = min(_FIRST_REVIEW, self.expected)
         self.last: Survey | None = None  # that of the last review
@@ -45,7 +45,10 @@ class Schedule:
         while self.next_review <= history.shape[0]:
             self.last = found = survey(self._settings, history.first(self.next_review))
             self.expected = self.next_review + rows_missing(self._settings, found)
-            if found.failed or self.expected == self.next_review:
+            if not found.failed and self.expected > self.next_review:
+                self.next_review = min(2 * self.next_review, self.expected)
+            elif self.next_review < self._fewest_rows:
+                self.next_review = self.expected = self._fewest_rows
+            else:
                 return True
-            self.next_review = min(2 * self.next_review, self.expected)
         return False

@@ -1,10 +1,11 @@
 """A run as its directory has it: its settings, its levels and its weaker repeats."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from argand.errors import InputError
+from argand.errors import DamagedFile, InputError
 from argand.job import criteria, levels, planning, runfile, strengths
 from argand.job.levels import Level
 from argand.job.planning import Need
@@ -40,6 +41,13 @@ def changed(stored: Settings, keys: Mapping[str, Any], allowed: tuple[str, ...])
 
 
 def report(path: Path, keys: Mapping[str, Any]) -> Result:
+    """A job that resumes takes back the rows beyond its checkpoint, so damage counts only when it is seen twice."""
+    with suppress(DamagedFile):
+        return _report(path, keys)
+    return _report(path, keys)
+
+
+def _report(path: Path, keys: Mapping[str, Any]) -> Result:
     stored = settings_in(path)
     settings = changed(stored, keys, _REPORT_KEYS)
     if settings.process.limit > stored.process.limit:

@@ -17,10 +17,12 @@ from argand.job.driver import Driver
 from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
+from argand.job.spectra import Spectrum
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
 from argand.report.progress import Watch
 from argand.storage import checkpoint, directory
+from argand.storage.history import StoredHistory
 
 _FIRST_TURN = 20.0  # seconds
 
@@ -67,11 +69,11 @@ class Turns:
         """With no `pause`, it is only read."""
         folder, settings = levels.folder_of(self._path, level), levels.settings_of(self._run, level, self._count)
         began, history, schedule = time.monotonic(), levels.history_of(folder, settings), Schedule(settings)
-        spectrum = spectra.of(settings.model, level)
-        at_its_end = checkpoint.reached(folder) in (None, history.shape[0]) and schedule.finished(history)
-        at_its_end = at_its_end and not (spectrum and not spectrum.load(history))
-        if not pause or at_its_end or (history.last["age"] < 0).any():
+        spectrum, ended = spectra.of(settings.model, level), schedule.finished(history)
+        if not pause or (history.last["age"] < 0).any() or (ended and _has_all_files(folder, history, spectrum)):
             return Level(settings, history, schedule.last), None
+        # A level may be longer than its present share of the time, and must not shrink for the loss of a checkpoint.
+        fewest_rows = history.shape[0] if ended and checkpoint.verified(folder / checkpoint.NEWEST) is None else 0
         settings.model.check_runnable(cooled=False)
         settings = settings.limited()
         ensemble = self._ensemble_for(settings.process, level)
@@ -82,10 +84,17 @@ class Turns:
                 configurations.load_start(ensemble)
         if (run := self._run if level else settings) != stored.settings_in(self._path):
             stored.write_settings(self._path, run)
-        with directory.writing_to(folder):
-            folder.mkdir(exist_ok=True)
         driver = Driver(folder, settings, ensemble, history.first(rows or 0), spectrum, self._stop, began)
-        return driver.run(watch, rows is None, pause)
+        return driver.run(Schedule(settings, fewest_rows), watch, rows is None, pause)
+
+
+def _has_all_files(folder: Path, history: StoredHistory, spectrum: Spectrum | None) -> bool:
+    """Of a level that has ended. With no sound checkpoint at all, it is left as it is."""
+    if spectrum and not spectrum.load(history):
+        return False
+    if (rows := checkpoint.verified(folder / checkpoint.NEWEST)) is not None:
+        return rows == history.shape[0]
+    return checkpoint.verified(folder / checkpoint.PREVIOUS) is None
 
 
 def _has_had_its_turn(ahead: Level | None, rows_before: int, until: float, rows: int) -> bool:

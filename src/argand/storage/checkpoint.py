@@ -40,6 +40,17 @@ def load(path: Path, values: Configurations) -> tuple[str, dict[str, np.ndarray]
         return run_file_of(level), clocks, int(level.attrs["rows"])
 
 
+def verified(path: Path) -> int | None:
+    """Its row, if all of it can be read."""
+    with suppress(DamagedFile), reading(path) as level:
+        for clock in level["replicas"].values():
+            clock[:]
+        for slab in slabs(stored_in(level).shape):
+            stored_in(level)[slab]
+        return int(level.attrs["rows"])
+    return None
+
+
 def newest_first(folder: Path) -> list[Path]:
     return [path for path in (folder / NEWEST, folder / PREVIOUS) if path.exists()]
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from argand.errors import InputError
+from argand.errors import CannotWrite, InputError
 from argand.storage.files import UNFINISHED, replacing
 
 RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS, LOCK = "run.toml", "scan.toml", "history", "configurations", "lock"
@@ -20,7 +20,7 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+        raise CannotWrite(f"cannot write to {path}: {error.strerror or error}") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -70,7 +70,9 @@ class StoredHistory:
 
     @property
     def tail(self) -> Rows:
-        return self._read(self.full_segments)[: self.shape[0] % self.segment_rows] if self.held is None else self.held
+        if self.held is not None:
+            return self.held
+        return self._read(self.full_segments, at_least := self.shape[0] % self.segment_rows)[:at_least]
 
     def release(self) -> None:
         """Once all is saved, the tail can be read again when it is needed."""
@@ -86,7 +88,7 @@ class StoredHistory:
     def _names(self) -> tuple[str, ...]:
         return self.row.names or ()
 
-    def _read(self, segment: int) -> Rows:
+    def _read(self, segment: int, at_least: int = 0) -> Rows:
         if segment in self.at_hand:
             return self.at_hand[segment]
         with reading(_path(self.folder, segment)) as level:
@@ -94,8 +96,8 @@ class StoredHistory:
         if CENSUS in self._names:
             columns.setdefault(CENSUS, np.zeros(columns["age"].shape, self.row[CENSUS]))
         rows = Rows.of(columns)
-        if segment < self.full_segments and len(rows) != self.segment_rows:
-            raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {self.segment_rows} rows")
+        if len(rows) < (expected := self.segment_rows if segment < self.full_segments else at_least):
+            raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {expected} rows")
         if segment < min(self.full_segments, _SEGMENTS_AT_HAND):
             self.at_hand[segment] = rows
         return rows
