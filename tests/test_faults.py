@@ -7,6 +7,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numba
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ import pytest
 import argand
 from argand import Chain, Formula, InputError
 from argand.compute import compiler, seals
-from argand.job import levels
+from argand.job import levels, turns
 from argand.storage import checkpoint, files, history, spectra
 
 CHAIN = Chain(links=1, beta=2, kappa=0.1, mu=1)
@@ -43,13 +44,14 @@ def test_a_kill_between_the_renames_of_the_last_checkpoint_is_mended():
     assert checkpoint.verified(Path("run/checkpoint.h5")) == len(expected.times)
 
 
-def test_the_damaged_checkpoint_of_a_finished_level_is_made_again_at_its_full_length():
+def test_the_damaged_checkpoint_of_a_finished_level_is_made_again_at_its_full_length(monkeypatch):
     keys = {"precision": 0.02, "time": 20, "replicas": 8, "step": 0.2, "scheme": "euler", "coupled": False}
     expected = argand.run(QUARTIC, **TINY | keys)
     finer = levels.folder_of(Path("run"), len(expected.levels))
     finer.mkdir()  # which lessens the share of the time that the others need
     with_finer = argand.resume("run", precision=1)
     flip_counters("run/checkpoint.h5")
+    monkeypatch.setattr(turns, "_has_had_its_turn", lambda ahead, before, until, rows: rows > before)
     assert checkpoint.verified(Path("run/checkpoint.h5")) is None
     with pytest.warns(UserWarning, match="checkpoint.previous.h5"):
         assert argand.resume("run", precision=1).observables == with_finer.observables
@@ -86,6 +88,15 @@ def test_a_spectrum_with_a_flipped_bit_is_not_read():
     assert (spectra.load(Path("dirac.h5"), 5)["cooled"] == values).all()
     flip("dirac.h5", values.tobytes())
     assert spectra.load(Path("dirac.h5"), 5) == {}
+
+
+def test_a_damaged_header_in_a_checkpoint_is_damage_like_any_other():
+    expected = argand.run(CHAIN, **TINY, step_check=False)
+    with files.reading(path := Path("run/checkpoint.h5")) as level:
+        header = h5py.h5o.get_info(level["replicas/counter"].id).addr
+    flip(path, path.read_bytes()[header + 8 :])
+    with pytest.warns(UserWarning, match="checkpoint.previous.h5"):
+        assert argand.resume("run").observables == expected.observables
 
 
 def test_points_of_an_edited_scan_do_not_share_a_table(monkeypatch):

@@ -87,7 +87,7 @@ class Driver:
         self._ensemble.compile()
         while not schedule.finished(self._history) and not self._stop.due(pace.seconds + self._saving_takes):
             done = self._history.shape[0]
-            if pause(done):
+            if done >= schedule.fewest_rows and pause(done):
                 break
             next_save = self._next_save(done)
             rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)

@@ -35,7 +35,7 @@ def rows_missing(settings: Settings, found: Survey) -> int:
 
 class Schedule:
     def __init__(self, settings: Settings, fewest_rows: int = 0) -> None:
-        self._settings, self._fewest_rows = settings, fewest_rows
+        self._settings, self.fewest_rows = settings, fewest_rows
         self.expected = _rows_wanted(settings) + settings.rows(settings.langevin.thermalise or 0)
         self.next_review = min(_FIRST_REVIEW, self.expected)
         self.last: Survey | None = None  # that of the last review
@@ -47,8 +47,8 @@ class Schedule:
             self.expected = self.next_review + rows_missing(self._settings, found)
             if not found.failed and self.expected > self.next_review:
                 self.next_review = min(2 * self.next_review, self.expected)
-            elif self.next_review < self._fewest_rows:
-                self.next_review = self.expected = self._fewest_rows
+            elif self.next_review < self.fewest_rows:
+                self.next_review = self.expected = self.fewest_rows
             else:
                 return True
         return False

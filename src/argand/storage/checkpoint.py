@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage.files import put, reading, run_file_of, writing
+from argand.storage.files import arrays_in, put, reading, run_file_of, writing
 from argand.storage.slabs import Configurations, slabs, store, stored_in
 
 NEWEST, PREVIOUS = "checkpoint.h5", "checkpoint.previous.h5"
@@ -36,15 +36,13 @@ def load(path: Path, values: Configurations) -> tuple[str, dict[str, np.ndarray]
             raise DamagedFile(f"{path} belongs to another run")
         for slab in slabs(values.shape):
             values[slab] = stored_in(level)[slab]
-        clocks = {name: clock[:] for name, clock in level["replicas"].items()}
-        return run_file_of(level), clocks, int(level.attrs["rows"])
+        return run_file_of(level), arrays_in(level["replicas"]), int(level.attrs["rows"])
 
 
 def verified(path: Path) -> int | None:
     """Its row, if all of it can be read."""
     with suppress(DamagedFile), reading(path) as level:
-        for clock in level["replicas"].values():
-            clock[:]
+        arrays_in(level["replicas"])
         for slab in slabs(stored_in(level).shape):
             stored_in(level)[slab]
         return int(level.attrs["rows"])

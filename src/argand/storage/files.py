@@ -73,5 +73,10 @@ def reading(path: Path) -> Iterator[h5py.Group]:
         raise DamagedFile(f"{path} is damaged or cannot be read: {error}") from None
 
 
+def arrays_in(group: h5py.Group) -> dict[str, np.ndarray]:
+    """By name, since h5py's items() gives None for one that is damaged."""
+    return {name: group[name][:] for name in group}
+
+
 def run_file_of(level: h5py.Group) -> str:
     return level.file.attrs["run_file"].decode()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage.files import put, reading, writing
+from argand.storage.files import arrays_in, put, reading, writing
 
 
 def save(path: Path, run_file: str, rows: int, arrays: Mapping[str, np.ndarray]) -> None:
@@ -21,5 +21,5 @@ def load(path: Path, rows: int) -> dict[str, np.ndarray]:
     """None of them if they are of another row, or damaged: they can be found again."""
     with suppress(DamagedFile), reading(path) as level:
         if level.attrs["rows"] == rows:
-            return {name: array[:] for name, array in level.items()}
+            return arrays_in(level)
     return {}
