@@ -72,8 +72,8 @@ def test_a_killed_scan_goes_on_and_skips_what_is_done(command, extra):
 
 
 def test_a_scan_is_extended_but_not_changed():
-    first = argand.scan(CHAIN, {"mu": [0.5]}, out="scan", time=5)
-    more = argand.scan(CHAIN, {"mu": [0.5, 1]}, out="scan", time=5)
+    first = argand.scan(CHAIN, {"mu": [0.5]}, out="scan", time=5, thermalise=2)
+    more = argand.scan(CHAIN, {"mu": [0.5, 1]}, out="scan", time=5, thermalise=2)
     assert more.points[0].observables == first.points[0].observables
     assert [round(point.time) for point in argand.resume("scan", time=10).points] == [10, 10]
     for over, keys, message in (
