@@ -11,20 +11,25 @@ from pathlib import Path
 import numpy as np
 
 from argand.analysis.verdict import Check
-from argand.job import eigenvalues
+from argand.errors import CannotWrite
 from argand.job.levels import Level
 from argand.job.schedule import Schedule
 from argand.job.settings import Settings
+from argand.job.spectra import Spectrum
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
 from argand.report.progress import Watch
 from argand.storage import checkpoint, configurations
 from argand.storage.configurations.common import Configuration
-from argand.storage.directory import CONFIGURATIONS
+from argand.storage.directory import CONFIGURATIONS, writing_to
 from argand.storage.history import StoredHistory
 
 _STRETCH = 0.1  # seconds
 _FIRST_FLUSH, _LONGEST_FLUSH = 0.5, 30.0  # seconds between saves of the history, which grow with the job's age
+
+
+def storage_failure(error: CannotWrite) -> Check:
+    return Check("storage", "failed", f"The job {error}.", "Make room, and resume.")
 
 
 class Pace:
@@ -48,27 +53,33 @@ class Pace:
 
 class Driver:
     def __init__(
-        self, directory: Path, settings: Settings, ensemble: Spread, history: StoredHistory, stop: Stop, began: float
+        self,
+        directory: Path,
+        settings: Settings,
+        ensemble: Spread,
+        history: StoredHistory,
+        spectrum: Spectrum | None,
+        stop: Stop,
+        began: float,
     ) -> None:
         self._directory, self._settings, self._ensemble, self._stop = directory, settings, ensemble, stop
         self._history, self._earlier_seconds, self._run_file = history, history.seconds, settings.text()
         self._flushed = self._checkpointed = time.monotonic()
-        self._began, self._saving_takes = began, 0.0
+        self._spectrum, self._began, self._saving_takes = spectrum, began, 0.0
 
-    def run(self, watch: Watch, new: bool, pause: Callable[[int], bool]) -> tuple[Level, Check | None]:
+    def run(
+        self, schedule: Schedule, watch: Watch, new: bool, pause: Callable[[int], bool]
+    ) -> tuple[Level, Check | None]:
         """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after."""
-        trouble, schedule = None, Schedule(self._settings)
+        trouble = None
         try:
-            if new:
-                self._checkpoint()  # so that a history without one is known to have lost it
-            self._go(schedule, watch, pause)
-        except OSError as error:
-            trouble = Check(
-                "storage",
-                "failed",
-                f"The run could not write to {self._directory}: {error.strerror or error}.",
-                "Make room, and resume.",
-            )
+            with writing_to(self._directory):
+                self._directory.mkdir(exist_ok=True)
+                if new:
+                    self._checkpoint()  # so that a history without one is known to have lost it
+                self._go(schedule, watch, pause)
+        except CannotWrite as error:
+            trouble = storage_failure(error)
         return Level(self._settings, self._history, schedule.last), trouble
 
     def _go(self, schedule: Schedule, watch: Watch, pause: Callable[[int], bool]) -> None:
@@ -76,14 +87,14 @@ class Driver:
         self._ensemble.compile()
         while not schedule.finished(self._history) and not self._stop.due(pace.seconds + self._saving_takes):
             done = self._history.shape[0]
-            if pause(done):
+            if done >= schedule.fewest_rows and pause(done):
                 break
             next_save = self._next_save(done)
             rows = pace.stretch(int(min(schedule.next_review, next_save)) - done)
             self._history = self._history.extended(rows)
             if (rows["age"] < 0).any():  # the ensemble has gone on beyond these rows, and there is nothing to resume
-                self._flush()
-                return self._save_eigenvalues(eigenvalues.unsolved(self._settings.model, rows[-1]))
+                self._save_spectrum()
+                return self._flush()
             if self._history.shape[0] == next_save:
                 self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
@@ -95,12 +106,11 @@ class Driver:
                 self._flush(whole=due)
         self._checkpoint()
         if schedule.finished(self._history):
-            self._save_eigenvalues(self._history.last["age"][0] + 1)
+            self._save_spectrum()
 
-    def _save_eigenvalues(self, ranking: np.ndarray) -> None:
-        if eigenvalues.wanted(model := self._settings.model) and ranking.any():
-            state = self._ensemble.configurations(), ranking, self._history.shape[0]
-            eigenvalues.save(self._directory, self._run_file, model, *state)
+    def _save_spectrum(self) -> None:
+        if self._spectrum:
+            self._spectrum.save(self._settings, self._ensemble.configurations(), self._history, self._stop)
 
     def _next_save(self, done: int) -> float:
         """The first row after `done` that reaches another multiple of output.save_every."""

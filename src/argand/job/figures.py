@@ -16,9 +16,8 @@ from argand.dynamics import kernels
 from argand.errors import DamagedFile
 from argand.formulas.calculus import gradient
 from argand.formulas.graph import ZERO, variable
-from argand.job import dirac
 from argand.job.levels import Level, folder_of
-from argand.models.formula import Formula
+from argand.models import Formula, RandomMatrix
 from argand.models.observables import OF_SOLVER
 from argand.report.flow import Drift
 from argand.report.traces import Traces
@@ -114,7 +113,7 @@ def _quarks(result: Result) -> Figure:
 
 
 def _spectra(result: Result) -> dict[str, np.ndarray]:
-    return dirac.load(result.directory, result.trial.begun[0].history.shape[0])
+    return result.levels[0].spectra if isinstance(result.settings.model, RandomMatrix) else {}
 
 
 def _dirac(result: Result) -> Figure:

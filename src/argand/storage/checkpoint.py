@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.errors import DamagedFile
-from argand.storage.files import reading, run_file_of, writing
+from argand.storage.files import arrays_in, put, reading, run_file_of, writing
 from argand.storage.slabs import Configurations, slabs, store, stored_in
 
 NEWEST, PREVIOUS = "checkpoint.h5", "checkpoint.previous.h5"
@@ -25,7 +25,7 @@ def save(
     with writing(folder / NEWEST, "checkpoint", run_file, keep_as=folder / PREVIOUS) as level:
         level.attrs["rows"] = rows
         for name, clock in clocks.items():
-            level.create_dataset(f"replicas/{name}", data=clock, fletcher32=True)
+            put(level, f"replicas/{name}", clock)
         store(level, values, range(values.shape[0]), lattice)
 
 
@@ -36,8 +36,17 @@ def load(path: Path, values: Configurations) -> tuple[str, dict[str, np.ndarray]
             raise DamagedFile(f"{path} belongs to another run")
         for slab in slabs(values.shape):
             values[slab] = stored_in(level)[slab]
-        clocks = {name: clock[:] for name, clock in level["replicas"].items()}
-        return run_file_of(level), clocks, int(level.attrs["rows"])
+        return run_file_of(level), arrays_in(level["replicas"]), int(level.attrs["rows"])
+
+
+def verified(path: Path) -> int | None:
+    """Its row, if all of it can be read."""
+    with suppress(DamagedFile), reading(path) as level:
+        arrays_in(level["replicas"])
+        for slab in slabs(stored_in(level).shape):
+            stored_in(level)[slab]
+        return int(level.attrs["rows"])
+    return None
 
 
 def newest_first(folder: Path) -> list[Path]:

@@ -53,6 +53,11 @@ def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -
         yield root.create_group(LEVEL)
 
 
+def put(level: h5py.Group, name: str, array: np.ndarray) -> None:
+    """In one chunk, with a checksum."""
+    level.create_dataset(name, data=array, **({"chunks": array.shape, "fletcher32": True} if array.size else {}))
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[h5py.Group]:
     try:
@@ -66,6 +71,11 @@ def reading(path: Path) -> Iterator[h5py.Group]:
             yield root[LEVEL]
     except (OSError, KeyError, RuntimeError) as error:
         raise DamagedFile(f"{path} is damaged or cannot be read: {error}") from None
+
+
+def arrays_in(group: h5py.Group) -> dict[str, np.ndarray]:
+    """By name, since h5py's items() gives None for one that is damaged."""
+    return {name: group[name][:] for name in group}
 
 
 def run_file_of(level: h5py.Group) -> str:
