@@ -26,10 +26,13 @@ validate: .venv/with-test
 	$(BIN)/python validation/run.py
 	$(BIN)/python validation/laboratory.py
 	$(BIN)/python validation/matrices.py
+	$(BIN)/python validation/faults.py
 
 benchmark: .venv/with-bench
 	$(BIN)/argand bench
 	$(BIN)/python benchmarks/step.py
+	$(BIN)/python benchmarks/answer.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/formulas.py
 	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/matrices.py

@@ -15,10 +15,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import h5py
 import tomli_w
 from limits import Limits
 
@@ -38,6 +40,16 @@ print(json.dumps({"elapsed": time.perf_counter() - began} | found.as_dict()))
 
 def stored(folder):
     return sum(path.stat().st_size for path in Path(folder).rglob("*.h5"))
+
+
+def reading(folder):
+    """Seconds for h5py to read all histories once."""
+    began = time.perf_counter()
+    for path in Path(folder).rglob("history/*.h5"):
+        with h5py.File(path) as file:
+            for column in file["level0"].values():
+                column[:]
+    return time.perf_counter() - began
 
 
 def gauge_work(run, limits):
@@ -149,11 +161,11 @@ def command_for(case, size, interface):
 
 
 def limit(case, found, folder, limits):
-    if case.verb == "report":  # to read it, and to go through it three times
-        return 4 * stored(folder) * limits.memory
+    if case.verb == "report":
+        return reading(folder)
     runs = found.get("points", [found])
-    text = next(Path(folder).rglob("run.toml")).read_text()
-    interval = {"measure_every": float(text.partition("measure_every = ")[2].split()[0])}
+    langevin = tomllib.loads(next(Path(folder).rglob("run.toml")).read_text())["langevin"]
+    interval = {"measure_every": langevin["measure_every"]}
     return sum(case.work(run | interval, limits) for run in runs) + stored(folder) * limits.disk
 
 

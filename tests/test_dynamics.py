@@ -26,6 +26,8 @@ import argand
 from argand import Chain, HeavyDense, YangMills
 from argand.dynamics.process import Process
 from argand.dynamics.schemes import SCHEMES
+from argand.job import runfile
+from argand.job.settings import Settings
 
 
 def bias(step, time, **keys):
@@ -205,3 +207,31 @@ def test_a_runaway_ends_and_leaves_no_nan(keys):
     rows = made.advance(40)
     assert (rows["age"][-1] == -1).all()
     assert np.isfinite(rows.view(float)).all()
+
+
+def test_a_replacement_does_not_end_the_move_of_the_replica_before_it():
+    """Its first step is half a kick from a cold start, with no drift: ⟨1 − tr U / N⟩ = h (N² − 1) / 4N."""
+    model = YangMills(lattice=[16, 16], beta="2+i", colours=2)
+    made = ensemble(model, replicas=8, scheme="leimkuhler-matthews", limit=1e-9, sweeps=0)
+    assert (made.advance(1)["age"] == 0).all()
+    made.creep(1)
+    assert 1 - trace(links_of(made)).real.mean() / 2 == pytest.approx(0.01 * 3 / 8, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("keys", "scheme"),
+    [({}, "leimkuhler-matthews"), ({"lattice": [4, 4]}, "second-order"), ({"stabilisation": 10}, "second-order")],
+)
+def test_the_default_scheme_suits_the_model(keys, scheme):
+    tables = runfile.with_keywords(runfile.of_model(YangMills(lattice=[4] * 4, beta=6)), keys)
+    assert Settings.read(tables).resolved().process.scheme == scheme
+
+
+def test_one_drift_a_step_is_refused_where_it_loses_its_order():
+    for call, model, cause in (
+        (argand.run, argand.Staggered(lattice=[4, 4], beta=4, mass=1, mu=0), "not for quarks"),
+        (argand.run, argand.Formula(variables="z", action="z^2"), "only for gauge theories"),
+        (argand.evolve, Chain(links=1, beta=2, kappa=0.1, mu=1), "only in equilibrium"),
+    ):
+        with pytest.raises(argand.InputError, match=cause):
+            call(model, scheme="leimkuhler-matthews")

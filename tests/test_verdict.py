@@ -247,6 +247,14 @@ def test_precision_chooses_the_length():
     assert argand.run(POLE, beta=1.6, precision=1e-6, **QUICK).verdict == "failed"
 
 
+def test_precision_goes_on_until_the_run_can_be_judged():
+    model, keys = YangMills(lattice=[12, 12], beta=2, colours=2), {"seed": 1, "replicas": 2, "time": 20}
+    short = argand.run(model, **keys)
+    assert short.verdict == "inconclusive"
+    assert max(short["plaquette"].error) < 0.1
+    assert argand.run(model, precision=0.1, **keys).verdict == "passed"
+
+
 def test_precision_spends_its_time_where_it_counts():
     result = argand.run(QUARTIC, precision=0.001, coupled=False, **QUICK)
     coarse, fine = (level.survey.kept for level in result.levels)

@@ -17,6 +17,7 @@ from llvmlite import binding
 from argand.bench import flat, quarks
 from argand.bench.timing import ONE_THREAD, Work, fastest, started
 from argand.dynamics.process import Process
+from argand.dynamics.schemes import ONE_DRIFT
 from argand.job import examples, resources
 from argand.job.resources import Hardware
 from argand.job.world import World
@@ -73,7 +74,7 @@ def sweeps(shape: tuple[int, ...], hardware: Hardware = ONE_THREAD) -> Work:
 def heavy_dense(shape: tuple[int, ...], replicas: int = 1) -> Process:
     """At the defaults: second order, adaptive and cooled."""
     model = HeavyDense(lattice=shape, beta=6.2, kappa=0.12, mu=1.1)
-    return replace(euler(shape, replicas), model=model, adaptive=True, scheme="second-order", sweeps=None)
+    return replace(euler(shape, replicas), model=model, adaptive=True, scheme=ONE_DRIFT, sweeps=None)
 
 
 def label(shape: tuple[int, ...]) -> str:

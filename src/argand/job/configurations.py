@@ -46,7 +46,9 @@ def _measured(world: World, stored: Stored, replica: int) -> tuple[Measurement, 
     if not 0 <= replica < stored.replicas:
         raise InputError(f"{stored.path} has no replica {replica}: it holds {stored.replicas}, counted from 0")
     if not stored.colours:
-        raise InputError(f"{stored.path} holds the variables of a formula or a field, and no gauge field")
+        raise InputError(
+            f"{stored.path} holds the variables of a formula, a field or a matrix model, and no gauge field"
+        )
     beta, n = 0 if stored.is_unitary(replica) else 1j, stored.colours  # it only says which group the links are in
     model: LinkModel
     if len(stored.lattice) == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from argand.analysis.checks import mixing, tail
 from argand.analysis.verdict import Check, verdict
 from argand.job.levels import MOST_LEVELS
 from argand.job.strengths import Strengths
@@ -47,4 +48,13 @@ def time_for_precision(trial: Trial) -> float:
         return time
     found = trial.judged.values()
     worst = max(max(e.error) / max(1, abs(e.value or 0)) if e.error else 1.5 * precision for e in found) / precision
-    return time if worst <= 1 else float(f"{time * min(_MARGIN * worst**2, _LEAP):.2g}")
+    factor = worst**2 if worst > 1 else _for_checks(trial)
+    return time if factor <= 1 else float(f"{time * min(_MARGIN * factor, _LEAP):.2g}")
+
+
+def _for_checks(trial: Trial) -> float:
+    """A large lattice has small errors before it has run for long enough to be judged. By what factor?"""
+    process, blocks = trial.settings.process, len(trial.tail.drifts)
+    each = trial.finest.survey.kept * process.measure_every / process.replicas
+    slowest = max(estimate.tau_int or 0 for estimate in trial.judged.values())
+    return max(tail.FEWEST_BLOCKS / blocks if blocks else 0, mixing.MIXED * slowest / each)

@@ -9,7 +9,7 @@ from argand.dynamics.defaults import is_lattice
 from argand.job.settings import Settings
 from argand.storage.history import StoredHistory
 
-_FIRST_REVIEW, _FEWEST_SHARED = 16, 400  # rows
+_FIRST_REVIEW, _FEWEST_SHARED = 16, 150  # rows
 _LONGEST_SEARCH = 20.0  # Langevin time that thermalisation may take, unless half the run is more
 
 

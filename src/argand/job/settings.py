@@ -67,7 +67,6 @@ class Settings:
         lattice = defaults.is_lattice(settings.model)
         if settings.langevin.precision and settings.langevin.time is None and lattice:
             settings = settings._filled(time=defaults.LATTICE_TIME / 5)
-        settings = settings._filled(scheme=defaults.scheme(settings.model, bool(settings.cooling.stabilisation)))
         return settings._filled(start="apart" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
 
     @classmethod
@@ -100,14 +99,14 @@ class Settings:
         self.refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
-        settings = settings._filled(coupled=isinstance(model, FlatModel))
+        scheme = given.scheme or defaults.scheme(model, bool(self.cooling.stabilisation))
+        settings = settings._filled(scheme=scheme, coupled=isinstance(model, FlatModel))
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
         if isinstance(model, LinkModel):
-            assert given.scheme
-            step = given.step or defaults.step(model, given.scheme, given.step_check)
+            step = given.step or defaults.step(model, scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
-            settings = settings._filled(step=step, measure_every=defaults.interval_for(model, given.scheme, step))
+            settings = settings._filled(step=step, measure_every=defaults.interval_for(model, scheme, step))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))

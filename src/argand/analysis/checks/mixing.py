@@ -10,7 +10,7 @@ from argand.analysis.verdict import Check, named
 
 _UNLIKELY = 2e-4  # for all the observables together
 _SLOW, _FROZEN = 2.0, 12.0  # the variance among replicas, over what their own halves account for
-_DOMINANT, _MIXED, FEWEST_STARTS = 0.5, 15, 16
+_DOMINANT, MIXED, FEWEST_STARTS = 0.5, 15, 16
 
 
 def _parts(cells: Cells, name: str) -> list[np.ndarray]:
@@ -56,12 +56,12 @@ def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float,
     if slow := [key for key, estimate in estimates.items() if apart.get(key, 0) > _SLOW or not estimate.replicas_agree]:
         detail = f"The replicas disagree on {named(slow)} by more than their histories allow."
         return Check(name, "inconclusive", detail, advice)
-    if slow := [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * _MIXED > time]:
-        detail = f"Each replica has run for under {_MIXED} autocorrelation times of {named(slow)}."
+    if slow := [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * MIXED > time]:
+        detail = f"Each replica has run for under {MIXED} autocorrelation times of {named(slow)}."
         return Check(name, "inconclusive", detail, advice)
     if started_apart is False:
-        detail = "The replicas agree, but they did not start apart, so a region that they cannot reach would not show."
-        return Check(name, "inconclusive", detail, "Compare with a run of many replicas from a hot start.")
+        detail = "The replicas agree, but too few started apart to show a region that they cannot reach."
+        return Check(name, "inconclusive", detail, f"Run at least {FEWEST_STARTS} replicas from a hot start.")
     which = ", which started apart" if started_apart else ""
     return Check(name, "passed", f"No disagreement shows among the replicas{which}.")
 

@@ -22,7 +22,7 @@ import numpy as np
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, Outcome, named
 
-_FEWEST_BLOCKS = 150
+FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
 _MOST_PER_BLOCK = 2.4  # excursions that the maxima can count
 HEAVY, LIGHT = 4.5, 4.8  # powers
@@ -68,7 +68,7 @@ class Tail:
 
     @property
     def enough(self) -> bool:
-        return len(self.drifts) >= _FEWEST_BLOCKS
+        return len(self.drifts) >= FEWEST_BLOCKS
 
     @property
     def beyond(self) -> int:
@@ -138,7 +138,7 @@ def check(tail: Tail) -> Check:
     if not len(tail.drifts):
         return Check(name, "passed", "There is no drift.")
     if not tail.enough:
-        detail = f"There are {len(tail.drifts)} independent blocks of time, and the test needs {_FEWEST_BLOCKS}."
+        detail = f"There are {len(tail.drifts)} independent blocks of time, and the test needs {FEWEST_BLOCKS}."
         return Check(name, "inconclusive", detail, "Resume with a longer langevin.time.")
     power, error, end = tail.power, tail.error, tail.drifts[-tail.beyond - 1]
     detail = (

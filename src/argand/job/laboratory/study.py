@@ -11,6 +11,7 @@ import numpy as np
 import tomli_w
 
 from argand.dynamics.process import STARTS, Process
+from argand.dynamics.schemes import ONE_DRIFT
 from argand.errors import InputError
 from argand.job.functions import action_of, observables_of
 from argand.job.runfile import Tables
@@ -64,6 +65,8 @@ class Study:
         _check(asked := replace(asked, start=start), model)
         count = asked.trajectories or max(_FEWEST, _TRAJECTORIES // (model.size * (_COST_OF_A_LINK if links else 1)))
         settings.refuse_misfits()
+        if given.scheme == ONE_DRIFT:
+            raise InputError(f"langevin.scheme = {ONE_DRIFT!r} is of second order only in equilibrium: choose another")
         seed = secrets.randbits(48) if given.seed is None else given.seed
         return cls(replace(settings, langevin=replace(given, seed=seed)), replace(asked, trajectories=count), threads)
 
