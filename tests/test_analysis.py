@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from argand.analysis import estimates
+from argand.analysis.checks import shortened
 from argand.analysis.estimates import with_error
 from argand.analysis.sample import Sample
 from argand.analysis.survey import Survey
@@ -174,3 +175,13 @@ def test_written_errors_read_back(value, error):
     scale = float(f"1{exponent}")
     assert int(last) * 10.0 ** -len(digits.partition(".")[2]) * scale == pytest.approx(error, rel=0.17)
     assert float(digits) * scale == pytest.approx(value, abs=error / 5, rel=1e-14)
+
+
+@pytest.mark.parametrize(("share", "shift", "moved"), [(0, 0, []), (0.01, 0, []), (0.01, 2j, ["x"]), (0.5, 0, ["x"])])
+def test_a_few_shortened_steps_count_if_they_move_the_mean(share, shift, moved):
+    random = np.random.default_rng(1)
+    short = random.random((1000, 10)) < share
+    series = Series.of(random.normal(size=(1000, 10, 2)) @ [1, 1j] + shift * short)
+    series.rows["steps"] = 5 + short
+    [mean] = estimates.means(Sample(series).binned(["x"]), 1)
+    assert shortened.moved(Sample(series), {"x": mean}, 5) == moved

@@ -219,12 +219,26 @@ def test_a_replacement_does_not_end_the_move_of_the_replica_before_it():
 
 
 @pytest.mark.parametrize(
-    ("keys", "scheme"),
-    [({}, "leimkuhler-matthews"), ({"lattice": [4, 4]}, "second-order"), ({"stabilisation": 10}, "second-order")],
+    ("model", "keys", "scheme"),
+    [
+        (YangMills(lattice=[4] * 4, beta=6), {}, "leimkuhler-matthews"),
+        (YangMills(lattice=[4] * 4, beta=6), {"stabilisation": 10}, "second-order"),
+        (YangMills(lattice=[4, 4], beta=6), {}, "second-order"),
+        (Chain(links=200, beta=2, kappa=0.1, mu=1), {}, "second-order"),
+    ],
 )
-def test_the_default_scheme_suits_the_model(keys, scheme):
-    tables = runfile.with_keywords(runfile.of_model(YangMills(lattice=[4] * 4, beta=6)), keys)
+def test_the_default_scheme_suits_the_model(model, keys, scheme):
+    tables = runfile.with_keywords(runfile.of_model(model), keys)
     assert Settings.read(tables).resolved().process.scheme == scheme
+
+
+def test_chance_does_not_shorten_the_steps_of_one_drift():
+    """SU(2) at weak coupling has the longest tail. Shortened steps gave 0.87035(8) here, and Heun's give 0.87000(3)."""
+    model = YangMills(lattice=[8] * 4, beta=6, colours=2)
+    result = argand.run(model, seed=2, replicas=1, start="cold", time=30, thermalise=3, step_check=False)
+    assert (result.histories["steps"] == result.settings.process.steps_per_row).all()
+    assert result.histories["largest_drift"].max() > result.settings.process.drift_scale
+    assert result["plaquette"].value == pytest.approx(0.87, abs=4 * result["plaquette"].error[0])
 
 
 def test_one_drift_a_step_is_refused_where_it_loses_its_order():

@@ -154,7 +154,7 @@ def test_steps_bring_back_only_flags():
 
 
 def test_a_checkpoint_moves_between_cpu_and_gpu(card):
-    keys = {"seed": 1, "replicas": 2, "thermalise": 0, "step": 0.02, "limit": 1}
+    keys = {"seed": 1, "replicas": 2, "thermalise": 0, "step": 0.02, "measure_every": 0.04, "limit": 1}
     argand.run(HEAVY, out="run", time=0.08, device="cuda", save_every=0.08, **keys)
     argand.resume("run", time=0.16)
     found, expected = argand.resume("run", time=0.24, device="cuda"), argand.run(HEAVY, time=0.24, **keys)

@@ -28,6 +28,7 @@ seed = 3
 time = 0.2
 thermalise = 0
 step = 0.02
+measure_every = 0.04
 step_check = false
 replicas = 1
 start = "hot"

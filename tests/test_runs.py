@@ -33,7 +33,7 @@ replicas = 8
 step = 0.01
 step_check = false
 [cooling]
-limit = 0.002
+limit = 0.001
 [output]
 checkpoint_seconds = 0.1
 """
@@ -248,12 +248,12 @@ def test_no_run_overwrites_anything(undisturbed):
 
 
 def test_another_cut_changes_the_report_and_not_the_run(undisturbed):
-    recut = argand.report(undisturbed.directory, thermalise=10, limit=0.001)
+    recut = argand.report(undisturbed.directory, thermalise=10, limit=0.0006)
     kept, history = recut.kept, recut.histories
     assert recut.finished
     assert recut.retirements != undisturbed.retirements
     assert history["age"][kept].min() == 201
-    assert history["norm"][kept].max() <= 0.001
+    assert history["norm"][kept].max() <= 0.0006
     assert recut["density"].value == pytest.approx(history["density"][kept].mean())
     assert_same(argand.report(undisturbed.directory), undisturbed)
     with pytest.raises(InputError, match="only be lowered"):

@@ -88,6 +88,13 @@ def test_a_scan_is_extended_but_not_changed():
         argand.run(CHAIN, out="scan")
 
 
+def test_a_scan_keeps_the_scheme_that_it_began_with():
+    """Before 0.4.0, scan.toml always named one."""
+    argand.scan(CHAIN, {"mu": [0.5]}, out="scan", time=1, scheme="euler")
+    points = argand.scan(CHAIN, {"mu": [0.5, 1]}, out="scan", time=1).points
+    assert [point.settings.langevin.scheme for point in points] == ["euler"] * 2
+
+
 def links(path):
     with h5py.File(path) as file:
         return file["level0/links"][:]

@@ -255,6 +255,13 @@ def test_precision_goes_on_until_the_run_can_be_judged():
     assert argand.run(model, precision=0.1, **keys).verdict == "passed"
 
 
+def test_one_drift_a_step_does_not_pass_if_its_steps_were_shortened():
+    model, keys = YangMills(lattice=[12, 12], beta=2, colours=2), {"seed": 1, "time": 60}
+    assert not outcomes(argand.run(model, **keys))
+    assert outcomes(argand.run(model, drift_threshold=2, **keys)) == {"step bias": "inconclusive"}
+    assert not outcomes(argand.run(model, drift_threshold=2, scheme="second-order", **keys))
+
+
 def test_precision_spends_its_time_where_it_counts():
     result = argand.run(QUARTIC, precision=0.001, coupled=False, **QUICK)
     coarse, fine = (level.survey.kept for level in result.levels)

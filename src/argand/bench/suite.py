@@ -16,8 +16,7 @@ from llvmlite import binding
 
 from argand.bench import flat, quarks
 from argand.bench.timing import ONE_THREAD, Work, fastest, started
-from argand.dynamics.process import Process
-from argand.dynamics.schemes import ONE_DRIFT
+from argand.dynamics.process import ONE_DRIFT, Process
 from argand.job import examples, resources
 from argand.job.resources import Hardware
 from argand.job.world import World

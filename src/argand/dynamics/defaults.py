@@ -7,8 +7,8 @@ import numpy as np
 
 from argand.dynamics import pilot
 from argand.dynamics.ensemble import Ensemble
-from argand.dynamics.process import Process
-from argand.dynamics.schemes import ONE_DRIFT, SCHEMES
+from argand.dynamics.process import ONE_DRIFT, Process
+from argand.dynamics.schemes import SCHEMES
 from argand.errors import InputError
 from argand.models import LinkModel, MatrixModel, Model
 from argand.models.matrices.model import Scales
@@ -46,9 +46,9 @@ def replicas(model: Model) -> int:
 
 
 def scheme(model: Model, stabilised: bool) -> str:
-    """The quickest loses an order wherever the step adapts, as it often does on few links. Stabilisation is stiff."""
-    suits = isinstance(model, LinkModel) and model.size > _FEW_LINKS and not (model.noisy or stabilised)
-    return ONE_DRIFT if suits else "second-order"
+    """The quickest needs equal steps. Few links often adapt theirs, a chain moves as one, stabilisation is stiff."""
+    many_links = isinstance(model, LinkModel) and len(model.shape) > 1 and model.size > _FEW_LINKS
+    return ONE_DRIFT if many_links and not (model.noisy or stabilised) else "second-order"
 
 
 def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> float:

@@ -19,6 +19,7 @@ from argand.models import FlatModel, LinkModel, MatrixModel, Model
 from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image
 
 STARTS = ("cold", "apart", "hot")
+ONE_DRIFT = "leimkuhler-matthews"
 _SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
 _GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
 _ROOM = 16  # counters of coupled noise for each step, of which the adaptive step takes more than one
@@ -108,6 +109,10 @@ class Process:
 
     @property
     def threshold(self) -> float:
+        """Unequal steps bias Leimkuhler and Matthews' scheme, so there it lies beyond what chance reaches on any
+        lattice. The drift's square is about χ² with N² − 1 degrees of freedom, whose tail is longer for few colours."""
+        if self.scheme == ONE_DRIFT and self.adaptive and not self.drift_threshold:
+            return self.drift_scale * math.sqrt(1 + 9 / (self.group.n**2 - 1))
         return self.drift_scale if self.adaptive else math.inf
 
     @property

@@ -6,6 +6,7 @@ from argand.compute.plan import Plan
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.group_space import GroupSpace
 from argand.dynamics.implicit import FIELDS, trapezoid
+from argand.dynamics.process import ONE_DRIFT
 from argand.dynamics.space import Space, Stage
 
 
@@ -67,7 +68,6 @@ class Implicit:
         return [*trapezoid(space), *cooling]
 
 
-ONE_DRIFT = "leimkuhler-matthews"
 SCHEMES: dict[str, Scheme] = {
     "second-order": SecondOrder(),
     ONE_DRIFT: LeimkuhlerMatthews(),

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from argand.analysis.checks import boundary, hidden, lives, mixing, moments, poles, quarks, tail
+from argand.analysis.checks import boundary, hidden, lives, mixing, moments, poles, quarks, shortened, tail
 from argand.analysis.verdict import Check, named
 from argand.dynamics import cycles
 from argand.dynamics.defaults import is_lattice
+from argand.dynamics.process import ONE_DRIFT
 from argand.job import eigenvalues
 from argand.job.levels import MOST_LEVELS
 from argand.models import Staggered
@@ -91,6 +92,9 @@ def _step_bias(trial: Trial) -> Check:
         advice = "Resume the run." if trial.settings.langevin.step_check else "Resume with langevin.step_check = true."
         return Check(name, "inconclusive", "The errors are statistical only: the step's bias is not measured.", advice)
     detail = f"Extrapolated at order {trial.order} from the steps {steps}. The errors include what may remain."
+    if moved := _moved_by_shortened_steps(trial):
+        cause = f"This scheme needs equal steps, and those that large drifts shortened may have moved {named(moved)}."
+        return Check(name, "inconclusive", cause, 'Run again with langevin.scheme = "second-order".')
     if trial.unsettled:
         advice = (
             "Run again with a smaller langevin.step."
@@ -99,6 +103,12 @@ def _step_bias(trial: Trial) -> Check:
         )
         return Check(name, "inconclusive", f"{detail} It has not settled for {named(trial.unsettled)}.", advice)
     return Check(name, "passed", detail)
+
+
+def _moved_by_shortened_steps(trial: Trial) -> list[str]:
+    levels = trial.levels[-2:] if trial.settings.process.scheme == ONE_DRIFT else []
+    found = [shortened.moved(one.sample, one.observables, one.settings.process.steps_per_row) for one in levels]
+    return [name for name in trial.judged if any(name in names for names in found)]
 
 
 def _started_apart(trial: Trial) -> bool | None:

@@ -101,7 +101,8 @@ class ScanFile:
         """What it leaves to the program stays as the program chose it then."""
         chosen = stored.tables["langevin"]
         start = {} if self.names_start else {"start": chosen["start"]}
-        return replace(self, tables=runfile.changed(self.tables, {"langevin": start})).with_seed(chosen["seed"])
+        kept: runfile.Tables = {"langevin": {key: chosen[key] for key in ("seed", "scheme") if key in chosen}}
+        return replace(self, tables=runfile.changed(runfile.changed(kept, self.tables), {"langevin": start}))
 
     @cached_property
     def chains(self) -> list[list[Point]]:

@@ -12,8 +12,7 @@ from typing import Any
 import tomli_w
 
 from argand.dynamics import defaults, kernels
-from argand.dynamics.process import Process
-from argand.dynamics.schemes import ONE_DRIFT
+from argand.dynamics.process import ONE_DRIFT, Process
 from argand.errors import InputError, nearest
 from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output

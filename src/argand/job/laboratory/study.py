@@ -10,8 +10,7 @@ from functools import cached_property
 import numpy as np
 import tomli_w
 
-from argand.dynamics.process import STARTS, Process
-from argand.dynamics.schemes import ONE_DRIFT
+from argand.dynamics.process import ONE_DRIFT, STARTS, Process
 from argand.errors import InputError
 from argand.job.functions import action_of, observables_of
 from argand.job.runfile import Tables
