@@ -26,7 +26,7 @@ def timed(lattice, **keys):
 
 
 def at_defaults(lattice, seed):
-    seconds, found, verdict = timed(lattice, precision=GOAL, seed=seed)
+    seconds, found, verdict = timed(lattice, precision=1.25 * GOAL, seed=seed)  # the density's error is the largest
     return seconds, found.value.real, found.error[0], verdict, seconds * (found.error[0] / GOAL) ** 2
 
 
