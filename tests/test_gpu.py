@@ -179,6 +179,7 @@ import sys
 sys.path.append({str(Path(__file__).parent)!r})
 {stand_in * isinstance(card, HostCard)}
 import argand
+argand.job.spread.arrangement = lambda process, target, ranks: process.layout(target, 1, ranks)
 model = {HEAVY.written()}
 argand.run({{"model": model}}, out="many", device="cuda", time=0.1, thermalise=0, seed=1, replicas=1, limit=1)
 """)

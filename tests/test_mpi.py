@@ -19,7 +19,7 @@ from argand.job.spread import arrangement
 RUN = """
 [model]
 kind = "heavy-dense"
-lattice = [6, 5, 4, 3]
+lattice = [9, 7, 8, 3]
 beta = 5.8
 kappa = 0.15
 mu = 0.9
@@ -53,7 +53,7 @@ def assert_close(directory, expected, rounding=1e-10):
 
 @pytest.mark.parametrize(
     ("ranks", "replicas", "lattice"),
-    [(2, 1, [8, 8, 8, 2]), (3, 1, [6, 5, 4, 3]), (4, 1, [6, 5, 4, 3]), (2, 16, [2, 2, 2, 2]), (3, 2, [2, 2, 2, 2])],
+    [(2, 1, [8, 8, 8, 2]), (3, 1, [9, 7, 8, 3]), (4, 1, [9, 7, 8, 3]), (2, 16, [2, 2, 2, 2]), (3, 2, [2, 2, 2, 2])],
 )
 def test_ranks_match_one_process(command, ranks, replicas, lattice):
     changes = "--set", f"langevin.replicas={replicas}", "--set", f"model.lattice={lattice}"
@@ -82,6 +82,7 @@ def test_theta_and_rectangles_read_across_a_cut(command):
 def test_any_cut_gives_the_same(command, cuts, ranks, replicas):
     """With the layout forced, and through Python, where every rank gets the result."""
     groups = 2 if replicas == 4 else 1
+    Path("run.toml").write_text(RUN.replace("[9, 7, 8, 3]", "[6, 5, 4, 3]"))
     Path("forced.py").write_text(f"""
 import argand
 from argand.job import spread
@@ -107,7 +108,9 @@ def test_a_run_resumes_on_other_numbers_of_ranks(command):
 
 
 def test_large_lattices_are_cut_and_small_ones_are_spread():
-    assert np.prod(arrangement(euler((16,) * 4), Simd(8), 4).ranks) == 4
+    for ranks in 2, 3, 4:
+        assert np.prod(arrangement(euler((9, 7, 8, 3)), Simd(8), ranks).ranks) == ranks
+        assert np.prod(arrangement(euler((4,) * 4), Simd(8), ranks).ranks) == 1
     assert (
         arrangement(euler((4,) * 4, 8), Simd(8), 4).ranks,
         arrangement(euler((4,) * 4, 8), Simd(8), 4).replicas,

@@ -1,5 +1,7 @@
 """The `argand` command."""
 
+import atexit
+import gc
 import json
 import sys
 import warnings
@@ -47,6 +49,8 @@ def main(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
     """The complex Langevin method. Start with:  argand example heavy-dense > run.toml; argand run run.toml"""
+    gc.freeze()  # or a sixth of a short job goes into looking for garbage among the imports, now and at exit
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: print(f"argand: {message}", file=sys.stderr)
 
 

@@ -39,8 +39,8 @@ def replaced(argument: Any, change: Callable[[Any], Any], kinds: Any = _TRAVELS)
     return argument
 
 
-def _taken_apart(argument: Any, seen: dict[int, tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
-    """A description of what is compiled in, and the things that travel. Arguments share most of their members."""
+def taken_apart(argument: Any, seen: dict[int, tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
+    """A signature of what is compiled in, and the things that travel. Arguments share most of their members."""
     if isinstance(argument, Array):
         return f"{type(argument).__name__}({argument.data.dtype.char})", [argument]
     if isinstance(argument, _TRAVELS):
@@ -49,7 +49,7 @@ def _taken_apart(argument: Any, seen: dict[int, tuple[str, list[Any]]]) -> tuple
     if id(argument) not in seen:
         if isinstance(argument, tuple) or (names := _field_names(argument.__class__)):
             members = argument if isinstance(argument, tuple) else [getattr(argument, name) for name in names]
-            parts = [_taken_apart(member, seen) for member in members]
+            parts = [taken_apart(member, seen) for member in members]
             text = f"{type(argument).__qualname__}({', '.join([text for text, _ in parts])})"
             seen[id(argument)] = text, [leaf for _, leaves in parts for leaf in leaves]
         else:
@@ -57,23 +57,17 @@ def _taken_apart(argument: Any, seen: dict[int, tuple[str, list[Any]]]) -> tuple
     return seen[id(argument)]
 
 
-def signature(arguments: tuple[Any, ...]) -> str:
-    """Everything about the arguments that the compiled code depends on."""
-    return _taken_apart(arguments, {})[0]
-
-
 def hollow(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """With empty arrays: enough to compile with, and a compiled kernel then keeps no lattice alive."""
     return replaced(arguments, lambda x: type(x)(np.empty(0, x.data.dtype), x.scope) if isinstance(x, Array) else x)
 
 
-def packed(arguments: tuple[Any, ...], address: Callable[[Array], int]) -> np.ndarray:
+def packed(leaves: list[Any], address: Callable[[Array], int]) -> np.ndarray:
     def words(leaf: Any) -> list[int]:
         if isinstance(leaf, Array):
             return [address(leaf), leaf.data.strides[0] * (leaf.scope != Scope.SHARED) << 2 | leaf.scope]
         return np.array([leaf], np.int64 if isinstance(leaf, np.integer) else None).view(np.int64).tolist()
 
-    leaves = _taken_apart(arguments, {})[1]
     known = {key: words(leaf) for key, leaf in {id(leaf): leaf for leaf in leaves}.items()}
     return np.array([word for leaf in leaves for word in known[id(leaf)]], np.int64)
 

@@ -63,7 +63,7 @@ def cached(compile_: Callable[..., Any], function: Any, identity: str, **names: 
 
 def compiled(launch: Launch, target: Target, compile_: Callable[[Launch, Any, str], Any]) -> Any:
     """compile_(launch, target, identity), once for each specialisation of a kernel."""
-    key = (launch.kernel, target, arguments.signature(launch.arguments))
+    key = (launch.kernel, target, launch.signature)
     with _lock:
         if key not in _compiled:
             identity = f"{launch.kernel.__module__}.{launch.kernel.__qualname__}{key[1:]}"

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from argand.compute import arguments, compiler, threads
+from argand.compute import compiler, threads
 from argand.compute.arrays import Scope, Table, aligned_zeros
 from argand.compute.machine import Machine
 from argand.compute.plan import Launch, Plan, While
@@ -63,7 +63,7 @@ class Cpu(Machine):
             else:
                 assert isinstance(step, Launch)
                 kernel = compiler.compiled(step, self.target, compiler.for_cpu)
-                kept.append(words := arguments.packed(step.arguments, lambda array: array.data.ctypes.data))
+                kept.append(words := step.words(lambda array: array.data.ctypes.data))
                 code.append((threads.LAUNCH, kernel.address, words.ctypes.data, step.items.start, len(step.items)))
         return code
 

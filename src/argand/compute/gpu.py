@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from argand.compute import arguments
 from argand.compute.arrays import Array, Scope, Table
 from argand.compute.machine import Machine
 from argand.compute.plan import Launch
@@ -66,7 +65,7 @@ class Gpu(Machine):
     def _launching(self, launches: list[Launch], flag: Table | None) -> Callable[[], None]:
         flag, calls = flag or self._always, []
         for launch in launches:
-            words = Table(arguments.packed(launch.arguments, self._address)[None], Scope.SHARED)
+            words = Table(launch.words(self._address)[None], Scope.SHARED)
             if launch.items:
                 guard = self._address(flag), flag.data.strides[0]
                 calls.append(self.card.launching(launch, self._address(words), self.batches, *guard))

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeAlias
 
-from argand.compute.arrays import Table
+import numpy as np
+
+from argand.compute.arguments import packed, taken_apart
+from argand.compute.arrays import Array, Table
 from argand.compute.lanes import Value
 
 P = ParamSpec("P")
@@ -17,6 +21,18 @@ class Launch:
     kernel: Callable[..., None]
     items: range
     arguments: tuple[Any, ...]
+
+    @cached_property
+    def _apart(self) -> tuple[str, list[Any]]:
+        return taken_apart(self.arguments, {})
+
+    @property
+    def signature(self) -> str:
+        """Everything about the arguments that the compiled code depends on."""
+        return self._apart[0]
+
+    def words(self, address: Callable[[Array], int]) -> np.ndarray:
+        return packed(self._apart[1], address)
 
     def on(self, items: range) -> Launch:
         return Launch(self.kernel, items, self.arguments)

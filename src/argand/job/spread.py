@@ -28,9 +28,9 @@ from argand.storage.slabs import slabs
 
 
 def arrangement(process: Process, target: Target, ranks: int) -> Layout:
-    """The quickest layout for a group, with its share of the replicas. Ranks are left idle only if none fits them."""
+    """The quickest layout for a group, with its share of the replicas. A small lattice is quicker whole than cut."""
     shares = {-(-process.replicas // groups): groups for groups in range(min(process.replicas, ranks), 0, -1)}
-    layouts = (process.layout(target, share, ranks // groups) for share, groups in shares.items())
+    layouts = (process.layout(target, share, n) for share, groups in shares.items() for n in {1, ranks // groups})
     return min(layouts, key=lambda layout: layout.cost)
 
 
