@@ -24,6 +24,7 @@ wheel-test:
 validate: .venv/with-test
 	$(BIN)/pytest -n 2 -m long
 	$(BIN)/python validation/run.py
+	$(BIN)/python validation/schemes.py
 	$(BIN)/python validation/laboratory.py
 	$(BIN)/python validation/matrices.py
 	$(BIN)/python validation/faults.py
