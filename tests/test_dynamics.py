@@ -223,7 +223,10 @@ def test_a_replacement_does_not_end_the_move_of_the_replica_before_it():
     [
         (YangMills(lattice=[4] * 4, beta=6), {}, "leimkuhler-matthews"),
         (YangMills(lattice=[4] * 4, beta=6), {"stabilisation": 10}, "second-order"),
-        (YangMills(lattice=[4, 4], beta=6), {}, "second-order"),
+        (YangMills(lattice=[4] * 4, beta=6), {"imaginary_noise": 0.01}, "second-order"),
+        (YangMills(lattice=[4] * 4, beta=3), {}, "second-order"),
+        (HeavyDense(lattice=[20, 16], beta=1, kappa=0.5, mu=0.01, flavours=4), {}, "second-order"),
+        (YangMills(lattice=[4, 4], beta=20), {}, "second-order"),
         (Chain(links=200, beta=2, kappa=0.1, mu=1), {}, "second-order"),
     ],
 )

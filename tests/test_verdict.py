@@ -248,7 +248,7 @@ def test_precision_chooses_the_length():
 
 
 def test_precision_goes_on_until_the_run_can_be_judged():
-    model, keys = YangMills(lattice=[12, 12], beta=2, colours=2), {"seed": 1, "replicas": 2, "time": 20}
+    model, keys = YangMills(lattice=[12, 12], beta=5, colours=2), {"seed": 1, "replicas": 2, "time": 20}
     short = argand.run(model, **keys)
     assert short.verdict == "inconclusive"
     assert max(short["plaquette"].error) < 0.1
@@ -256,10 +256,19 @@ def test_precision_goes_on_until_the_run_can_be_judged():
 
 
 def test_one_drift_a_step_does_not_pass_if_its_steps_were_shortened():
-    model, keys = YangMills(lattice=[12, 12], beta=2, colours=2), {"seed": 1, "time": 60}
+    model, keys = YangMills(lattice=[12, 12], beta=5, colours=2), {"seed": 1, "time": 60}
     assert not outcomes(argand.run(model, **keys))
-    assert outcomes(argand.run(model, drift_threshold=2, **keys)) == {"step bias": "inconclusive"}
-    assert not outcomes(argand.run(model, drift_threshold=2, scheme="second-order", **keys))
+    assert outcomes(argand.run(model, drift_threshold=4, **keys)) == {"step bias": "inconclusive"}
+    assert not outcomes(argand.run(model, drift_threshold=4, scheme="second-order", **keys))
+
+
+@pytest.mark.long
+def test_long_steps_near_a_pole_are_named_as_a_cause_of_the_tail():
+    model = HeavyDense(lattice=[40, 2], beta=0, kappa=np.exp(-3) / 2, mu=3 + np.log(0.35) / 2)
+    result = argand.run(model, seed=1, time=200, scheme="leimkuhler-matthews")
+    [failed] = [check for check in result.checks if check.outcome == "failed"]
+    assert (failed.name, "second-order" in failed.advice) == ("drift tail", True)
+    assert argand.run(model, seed=1, time=200).verdict == "passed"
 
 
 def test_precision_spends_its_time_where_it_counts():

@@ -1,7 +1,7 @@
-"""The lattices' default scheme against Heun's, whose steps may be unequal: python validation/schemes.py
+"""Leimkuhler and Matthews' scheme against Heun's, whose steps may be unequal: python validation/schemes.py
 
 The cases have weak couplings, few and many colours, stiff quarks, and poles nearby. Where both runs pass, no pull may
-be over 4, and most must pass. A case that passes only with Heun's scheme must say that its steps were the cause.
+be over 4, and most must pass. None may fail that passes with Heun's scheme.
 """
 
 import sys
@@ -33,7 +33,7 @@ CASES = {
 def compared(model, time):
     """A row of the table, and whether the case holds."""
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-        ours = argand.run(model, out=one, time=2 * time, seed=1, progress=False)
+        ours = argand.run(model, out=one, time=2 * time, seed=1, scheme="leimkuhler-matthews", progress=False)
         heun = argand.run(model, out=other, time=time, seed=2, scheme="second-order", progress=False)
         shortened = np.mean(ours.histories["steps"][ours.kept] > ours.settings.process.steps_per_row)
     pulls = [
@@ -44,7 +44,7 @@ def compared(model, time):
     ]
     doubts = [check.name for check in ours.checks if check.outcome != "passed"]
     holds = (ours.verdict, heun.verdict) != ("passed", "passed") or max(pulls) < 4
-    holds &= (ours.verdict, heun.verdict) != ("failed", "passed") or "step bias" in doubts
+    holds &= (ours.verdict, heun.verdict) != ("failed", "passed")
     figures = (result["plaquette"].parts()[0] for result in (ours, heun))
     row = *figures, f"{max(pulls, default=np.nan):.1f}", f"{shortened:.1%}", ours.verdict, heun.verdict
     return (*row, ", ".join(doubts)), holds

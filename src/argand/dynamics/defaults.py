@@ -20,6 +20,7 @@ _STABLE = 0.75  # step × stiffness. Twice that is still safe, since the limit i
 _STEPS, _FINER_STEPS = (1, 2, 2.5, 4, 5), (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
 _FEW_LINKS = 128
+_WEAK_COUPLING = 9  # the plaquettes' stiffness over the group's curvature
 _ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 300, 2.5, 1.5
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
 _PILOT_LINKS, _PILOT_ROWS, _PILOT_STEPS_PER_ROW = 1024, 20, 10
@@ -45,10 +46,12 @@ def replicas(model: Model) -> int:
     return next(count for size, count in by_size.items() if model.size <= size)
 
 
-def scheme(model: Model, stabilised: bool) -> str:
-    """The quickest needs equal steps. Few links often adapt theirs, a chain moves as one, stabilisation is stiff."""
-    many_links = isinstance(model, LinkModel) and len(model.shape) > 1 and model.size > _FEW_LINKS
-    return ONE_DRIFT if many_links and not (model.noisy or stabilised) else "second-order"
+def scheme(model: Model, disturbed: bool) -> str:
+    """The quickest gains where many links oscillate weakly, with no stabilisation or imaginary noise to disturb them.
+    Elsewhere its long steps have a bias of a percent, or raise the norm and the drift's tail."""
+    if not isinstance(model, LinkModel) or model.size <= _FEW_LINKS or model.noisy or disturbed:
+        return "second-order"
+    return ONE_DRIFT if model.plaquette_stiffness >= _WEAK_COUPLING * model.colours else "second-order"
 
 
 def _largest_step(bias: float, scheme: str, stiffness: float, checked: bool) -> float:

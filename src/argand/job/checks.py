@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS = 8
 _LOWER_LIMIT, _HEADROOM = 3, 4
+_USE_HEUN = 'Run again with langevin.scheme = "second-order".'
 
 
 def of(trial: Trial) -> Iterator[Check]:
@@ -63,7 +64,7 @@ def _correctness(trial: Trial) -> Iterator[Check]:
         yield mixing.limit(full, trial.finest.means(replace(survey.sample, limit=lower)), lower)
     if trial.model.centre_charged:
         yield _centre(trial.model.centre_charged)
-    yield tail.check(trial.tail)
+    yield _drift_tail(trial)
     yield from tail.small_parts(trial.tail, trial.judged)
     if isinstance(trial.model, Staggered):
         yield from _singular_drift(trial, trial.model)
@@ -75,6 +76,13 @@ def _correctness(trial: Trial) -> Iterator[Check]:
         yield poles.check(evidence, trial.sites)
     if trial.can_hide:
         yield hidden.check(evidence)
+
+
+def _drift_tail(trial: Trial) -> Check:
+    check = tail.check(trial.tail)
+    if check.outcome == "failed" and trial.settings.process.scheme == ONE_DRIFT:
+        return replace(check, advice=f"{check.advice} Long steps can be the cause too. {_USE_HEUN}")
+    return check
 
 
 def _singular_drift(trial: Trial, model: Staggered) -> Iterator[Check]:
@@ -94,7 +102,7 @@ def _step_bias(trial: Trial) -> Check:
     detail = f"Extrapolated at order {trial.order} from the steps {steps}. The errors include what may remain."
     if moved := _moved_by_shortened_steps(trial):
         cause = f"This scheme needs equal steps, and those that large drifts shortened may have moved {named(moved)}."
-        return Check(name, "inconclusive", cause, 'Run again with langevin.scheme = "second-order".')
+        return Check(name, "inconclusive", cause, _USE_HEUN)
     if trial.unsettled:
         advice = (
             "Run again with a smaller langevin.step."

@@ -98,7 +98,7 @@ class Settings:
         self.refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
-        scheme = given.scheme or defaults.scheme(model, bool(self.cooling.stabilisation))
+        scheme = given.scheme or defaults.scheme(model, bool(self.cooling.stabilisation or given.imaginary_noise))
         settings = settings._filled(scheme=scheme, coupled=isinstance(model, FlatModel))
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))

@@ -95,8 +95,13 @@ class LinkModel(Model):
         """About the largest eigenvalue of the action's Hessian. It sets the default step."""
 
     @property
+    def plaquette_stiffness(self) -> float:
+        """The part of that which holds every link in small oscillations."""
+        return 0.0
+
+    @property
     def imaginary_stiffness(self) -> float:
-        """The part of that which drives every link away from SU(N)."""
+        """The part which drives every link away from SU(N)."""
         return 0.0
 
     @abstractmethod

@@ -57,6 +57,10 @@ class YangMills(LinkModel):
         return self._stiffness_at(self.beta, self.theta)
 
     @property
+    def plaquette_stiffness(self) -> float:
+        return self._stiffness_at(self.beta.real, 0)
+
+    @property
     def imaginary_stiffness(self) -> float:
         return self._stiffness_at(self.beta.imag, self.theta.real)
 
