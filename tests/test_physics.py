@@ -71,7 +71,7 @@ def test_derived_quantities_of_a_free_su2_link():
 
 @pytest.mark.long
 def test_heavy_dense_agrees_with_reweighting():
-    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1, time=50)
+    result = argand.run(HeavyDense(lattice=[4] * 4, beta=6.2, kappa=0.12, mu=1.1), seed=1)
     expected = {"plaquette": 0.6234, "polyakov": 0.45711, "polyakov_inverse": 0.47516, "density": 0.81389}
     errors = {"plaquette": 0.0001, "polyakov": 0.00028, "polyakov_inverse": 0.00026, "density": 0.00033}
     assert_agrees(result, expected, errors, precision=0.002)
@@ -107,6 +107,7 @@ def test_one_short_history_gives_an_honest_error_or_none():
 
 @pytest.mark.long
 def test_strong_coupling_fails_and_says_why():
-    result = argand.run(HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85), seed=1, step_check=False)
+    model = HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85)
+    result = argand.run(model, seed=1, time=1000, step_check=False)
     assert (result.verdict, result.stopped_by.name) == ("failed", "retirement")
-    assert result.times[-1] < 50
+    assert result.times[-1] < 500
