@@ -108,6 +108,7 @@ def test_a_run_resumes_on_other_numbers_of_ranks(command):
 
 
 def test_large_lattices_are_cut_and_small_ones_are_spread():
+    assert np.prod(arrangement(euler((16,) * 4), Simd(8), 4).ranks) == 4
     for ranks in 2, 3, 4:
         assert np.prod(arrangement(euler((9, 7, 8, 3)), Simd(8), ranks).ranks) == ranks
         assert np.prod(arrangement(euler((4,) * 4), Simd(8), ranks).ranks) == 1

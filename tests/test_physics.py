@@ -106,8 +106,9 @@ def test_one_short_history_gives_an_honest_error_or_none():
 
 
 @pytest.mark.long
-def test_strong_coupling_fails_and_says_why():
+@pytest.mark.parametrize(("keys", "stopped_before"), [({"scheme": "second-order"}, 50), ({"time": 1000}, 500)])
+def test_strong_coupling_fails_and_says_why(keys, stopped_before):
     model = HeavyDense(lattice=[4] * 4, beta=5.4, kappa=0.12, mu=0.85)
-    result = argand.run(model, seed=1, time=1000, step_check=False)
+    result = argand.run(model, seed=1, step_check=False, **keys)
     assert (result.verdict, result.stopped_by.name) == ("failed", "retirement")
-    assert result.times[-1] < 500
+    assert result.times[-1] < stopped_before

@@ -55,8 +55,7 @@ def of(trial: Trial) -> Iterator[Check]:
 def _correctness(trial: Trial) -> Iterator[Check]:
     process, survey = trial.settings.process, trial.finest.survey
     evidence, names = trial.evidence[-1], list(trial.judged)
-    time = survey.kept * process.measure_every / process.replicas
-    yield mixing.replicas(evidence, trial.judged, time, _started_apart(trial))
+    yield mixing.replicas(evidence, trial.judged, trial.time_each, _started_apart(trial))
     yield mixing.halves(evidence, names)
     yield mixing.variance(evidence, names)
     if survey.retirements and (lower := process.limit / _LOWER_LIMIT) > _HEADROOM * (survey.mean_norm or math.inf):

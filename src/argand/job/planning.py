@@ -54,7 +54,5 @@ def time_for_precision(trial: Trial) -> float:
 
 def _for_checks(trial: Trial) -> float:
     """A large lattice has small errors before it has run for long enough to be judged. By what factor?"""
-    process, blocks = trial.settings.process, len(trial.tail.drifts)
-    each = trial.finest.survey.kept * process.measure_every / process.replicas
-    slowest = max(estimate.tau_int or 0 for estimate in trial.judged.values())
-    return max(tail.FEWEST_BLOCKS / blocks if blocks else 0, mixing.MIXED * slowest / each)
+    blocks = len(trial.tail.drifts)
+    return max(tail.FEWEST_BLOCKS / blocks if blocks else 0, mixing.MIXED * trial.longest_tau / trial.time_each)

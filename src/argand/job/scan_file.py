@@ -93,16 +93,16 @@ class ScanFile:
     def text(self) -> str:
         return tomli_w.dumps({"scan": {"from_neighbour": self.from_neighbour, "over": self.over}, **self.tables})
 
-    def with_seed(self, seed: int) -> ScanFile:
-        """Unless it has one."""
-        return replace(self, tables=runfile.changed({"langevin": {"seed": seed}}, self.tables))
+    def with_defaults(self, langevin: dict[str, Any]) -> ScanFile:
+        """For the keys that it does not have."""
+        return replace(self, tables=runfile.changed({"langevin": langevin}, self.tables))
 
     def continuing(self, stored: ScanFile) -> ScanFile:
         """What it leaves to the program stays as the program chose it then."""
         chosen = stored.tables["langevin"]
         start = {} if self.names_start else {"start": chosen["start"]}
-        kept: runfile.Tables = {"langevin": {key: chosen[key] for key in ("seed", "scheme") if key in chosen}}
-        return replace(self, tables=runfile.changed(runfile.changed(kept, self.tables), {"langevin": start}))
+        started = replace(self, tables=runfile.changed(self.tables, {"langevin": start}))
+        return started.with_defaults({key: value for key, value in chosen.items() if key in ("seed", "scheme")})
 
     @cached_property
     def chains(self) -> list[list[Point]]:

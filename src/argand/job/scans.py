@@ -41,7 +41,7 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
             scan.refuse_changes_from(earlier)
             job.admit(*(point.settings for point in scan.points() if not _has_begun(path / point.name)))
             return _carry_out(job, path, scan)
-    scan = scan.with_seed(secrets.randbits(48))
+    scan = scan.with_defaults({"seed": secrets.randbits(48)})
     job.admit(*(point.settings for point in scan.points()))
     with directory.claimed(path, f"{scan.tables['model']['kind']}-scan") as path:
         return _carry_out(job, path, scan)

@@ -50,6 +50,16 @@ class Trial:
         """Whether its replicas ran away."""
         return any(level.survey.failed for level in self.begun)
 
+    @property
+    def time_each(self) -> float:
+        """The Langevin time that counts, of each replica of the finest level."""
+        process = self.settings.process
+        return self.finest.survey.kept * process.measure_every / process.replicas
+
+    @property
+    def longest_tau(self) -> float:
+        return max(found.tau_int or 0 for found in self.judged.values())
+
     def release(self) -> None:
         """The evidence is gathered again if it is needed."""
         for name in "evidence", "tail":
@@ -63,7 +73,7 @@ class Trial:
         images = [column for name in names for power in (1, 2) if (column := image(name, power)) in columns]
         watched = [image(name, 1) for name in names if image(name, 1) in columns and self.can_hide]
         watched += OF_SOLVER * self.model.noisy
-        memory = 2 * max(found.tau_int or 0 for found in self.judged.values()) / self.settings.process.measure_every
+        memory = 2 * self.longest_tau / self.settings.process.measure_every
         found: list[Evidence] = []
         for level in self.levels[:-3:-1]:
             means = {name: level.observables[name].value or 0j for name in names}
