@@ -10,6 +10,7 @@ import numpy as np
 
 from argand.analysis.gamma import fluctuation
 from argand.analysis.sample import Binned
+from argand.analysis.verdict import Outcome
 
 _ROUNDING = 1e-13
 _PIECES = 128
@@ -25,6 +26,7 @@ class Estimate:
     replicas_agree: bool = True
     step_bias: tuple[float, float] | None = None  # what may remain of it
     extrapolated_error: tuple[float, float] | None = None
+    verdict: Outcome | None = None  # of the checks that concern it, once they are made
     pieces: np.ndarray | None = field(default=None, repr=False, compare=False)  # its deviation in parts of the run
 
     @property

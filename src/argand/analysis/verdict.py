@@ -15,10 +15,19 @@ class Check:
     outcome: Outcome
     detail: str
     advice: str = ""
+    observables: tuple[str, ...] = ()  # those that it concerns, unless it concerns all
+
+    def concerns(self, observable: str) -> bool:
+        return not self.observables or observable in self.observables
 
 
 def verdict(checks: Iterable[Check]) -> Outcome:
-    return min((check.outcome for check in checks), key=OUTCOMES.index)
+    return worst(check.outcome for check in checks)
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """With no evidence there is no pass."""
+    return min(outcomes, key=OUTCOMES.index, default="inconclusive")
 
 
 def named(names: Iterable[str]) -> str:
