@@ -26,6 +26,7 @@ class Estimate:
     replicas_agree: bool = True
     step_bias: tuple[float, float] | None = None  # what may remain of it
     extrapolated_error: tuple[float, float] | None = None
+    overflowed: bool = False
     verdict: Outcome | None = None  # of the checks that concern it, once they are made
     pieces: np.ndarray | None = field(default=None, repr=False, compare=False)  # its deviation in parts of the run
 
@@ -35,7 +36,7 @@ class Estimate:
 
     def __str__(self) -> str:
         if self.value is None:
-            return "no measurement"
+            return "overflow" if self.overflowed else "no measurement"
         real, imaginary = self.parts()
         return f"{real} - {imaginary[1:]}i" if imaginary.startswith("-") else f"{real} + {imaginary}i"
 
@@ -102,12 +103,12 @@ def means(binned: Binned, interval: float) -> list[Estimate]:
             float(error**2 * count / (2 * v)) for error, v in zip(found.error or (), variances, strict=False) if error
         ]
         estimates.append(replace(found, tau_int=interval * max(taus) if taus else None))
-    return estimates
+    return [Estimate(overflowed=True) if lost else one for one, lost in zip(estimates, binned.overflowed, strict=True)]
 
 
 def derived(function: Callable[..., complex], binned: Binned) -> Estimate:
     """function(*means), with its error propagated to first order. It need not be holomorphic."""
-    if not binned.counts.any():
+    if not binned.counts.any() or binned.overflowed.any():
         return Estimate()
     centre, deviations = _deviations(binned)
     projected = np.zeros(binned.counts.shape, complex)

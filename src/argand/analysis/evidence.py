@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from argand.models.observables import CENSUS
 BEYOND = np.array([0.5, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4])  # the share of the norms above each cut-off
 _MOST_GROUPS, _FEWEST_CELLS, _MOST_BLOCKS, _MOST_NORMS = 1024, 64, 2**19, 2**19
 _MOST_ZEROS = 12
+_MANY = 48  # observables, beyond which groups and blocks are coarser so that they take no more memory
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,16 @@ class Cells:
     sums: np.ndarray
     counts: np.ndarray  # [group, stretch]
 
+    def of(self, name: str) -> np.ndarray:
+        return self.sums[self._places[name]]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: k for k, name in enumerate(self.names)}
+
     def units(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Sums [class, unit] and counts, of parts that are independent: whole replicas if there are enough."""
-        sums, whole = self.sums[self.names.index(name)], len(self.counts) >= _FEWEST_CELLS / 4
+        sums, whole = self.of(name), len(self.counts) >= _FEWEST_CELLS / 4
         sums, counts = (x.sum(axis=-1) if whole else x.reshape(*x.shape[:-2], -1) for x in (sums, self.counts))
         return sums[:, counts > 0], counts[counts > 0]
 
@@ -45,6 +54,7 @@ class Evidence:
     cutoffs: np.ndarray  # of the norm, between its classes
     drifts: np.ndarray  # the largest in each block of time and each replica, sorted
     largest: dict[str, np.ndarray]  # the same, of the size of each column that is watched
+    farthest: dict[str, np.ndarray]  # the same, as [part, block], of each observable's distance from its mean
     dominance: dict[str, float]  # the share of an observable's variance that its one farthest value makes
     nearest: np.ndarray  # how near a zero of the weight each block came, sorted
     typical_distance: float
@@ -64,15 +74,19 @@ class Evidence:
         """`memory` is in rows. The observables, whose means are given, are summed as distances from those."""
         (length, replicas), names = sample.history.shape, [*means, *others]
         cutoffs = _cutoffs(sample) if cutoffs is None else cutoffs
-        groups = min(replicas, _MOST_GROUPS)
+        crowding = -(-len(means) // _MANY)
+        groups = min(replicas, _MOST_GROUPS // crowding)
         stretches = max(4, -(-_FEWEST_CELLS // groups // 2) * 2)
-        width = max(1, math.ceil(memory), -(-length * replicas // _MOST_BLOCKS))
+        width = max(1, math.ceil(memory), -(-length * replicas * crowding // _MOST_BLOCKS))
         sums = np.zeros((len(names), (len(cutoffs) + 1) * groups * stretches), complex)
         counts, squares = np.zeros(groups * stretches), np.zeros((len(means), 2))
         drifts, nearest = np.zeros((2, -(-length // width) * replicas))
         largest = {name: np.zeros(len(drifts), np.float32) for name in watched}
+        farthest = {name: np.zeros((2, len(drifts))) for name in means}
         quadrants, distances, census = np.zeros(4 * _MOST_ZEROS), [], []
         for block in sample.blocks():
+            row, replica = np.nonzero(seen := block.kept | block.retired)  # a life's last drift may be its worst
+            np.maximum.at(drifts, block.number[row, 0] // width * replicas + replica, block.rows["largest_drift"][seen])
             row, replica = np.nonzero(block.kept)
             if not len(row):
                 continue
@@ -87,14 +101,16 @@ class Evidence:
             if CENSUS in rows.names:
                 census.append(column(CENSUS).sum(axis=0, dtype=float))
             cell += (column("norm") > cutoffs[:, None]).sum(axis=0, dtype=np.int8) * np.int64(len(counts))
+            place = number // width * replicas + replica
             for k, name in enumerate(names):
                 np.add.at(sums[k], cell, values := column(name).astype(complex) - means.get(name, 0))
                 if name in means:
                     square = values.real**2 + values.imag**2
+                    for sizes, part in zip(farthest[name], (values.real, values.imag), strict=True):
+                        np.maximum.at(sizes, place, abs(part))
                     squares[k] = squares[k, 0] + square.sum(), max(squares[k, 1], square.max())
-            np.maximum.at(drifts, place := number // width * replicas + replica, column("largest_drift"))
-            for name, sizes in largest.items():
-                np.maximum.at(sizes, place, abs(column(name)))
+            for name in watched:
+                np.maximum.at(largest[name], place, abs(column(name)))
             if "quadrants" in rows.names:
                 np.maximum.at(nearest, place, 1 / np.maximum(distance := column("nearest zero").astype(float), 1e-30))
                 distances.append(np.median(distance))
@@ -105,6 +121,7 @@ class Evidence:
             cutoffs,
             np.sort(drifts[drifts > 0]),
             {name: np.sort(sizes[sizes > 0]) for name, sizes in largest.items()},
+            {name: np.sort(sizes[:, sizes.any(axis=0)]) for name, sizes in farthest.items()},
             {name: float(most / total) if total else 0.0 for name, (total, most) in zip(means, squares, strict=True)},
             np.sort(1 / nearest[nearest > 0]),
             float(np.median(distances)) if distances else math.inf,

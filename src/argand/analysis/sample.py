@@ -9,6 +9,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from argand.analysis.rows import Rows
+from argand.models.observables import HUGE
 
 Quantity: TypeAlias = str | Callable[[Rows], np.ndarray]  # an observable's name, or a function of the rows
 _MOST_BINS, _FEWEST_PER_REPLICA = 2**17, 32
@@ -35,6 +36,7 @@ class Binned:
     sums: np.ndarray
     counts: np.ndarray
     squares: np.ndarray  # [quantity, 2]: of the real and the imaginary parts, summed over all
+    overflowed: np.ndarray  # [quantity]
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Sample:
         width = max(1, -(-length // max(_MOST_BINS // replicas, _FEWEST_PER_REPLICA)))
         counts = np.zeros((replicas, -(-length // width)))
         sums, squares = np.zeros((len(quantities), *counts.shape), complex), np.zeros((len(quantities), 2))
-        origin = np.zeros(len(quantities), complex)
+        origin, overflowed = np.zeros(len(quantities), complex), np.zeros(len(quantities), bool)
         for block in self.blocks():
             row, replica = np.nonzero(block.kept)
             if not len(row):
@@ -90,9 +92,10 @@ class Sample:
             counted = block.rows[block.kept]
             for k, quantity in enumerate(quantities):
                 measured = np.asarray(values(quantity, counted), complex)
+                overflowed[k] |= measured.real.max() == HUGE
                 if first:
                     origin[k] = measured[0]
                 distance = measured - origin[k]
                 np.add.at(sums[k].reshape(-1), bins, distance)
                 squares[k] += (distance.real**2).sum(), (distance.imag**2).sum()
-        return Binned(origin, sums, counts, squares)
+        return Binned(origin, sums, counts, squares, overflowed)

@@ -16,7 +16,7 @@ _LIFE_OVER_CUT = 3
 _LEAST_KEPT = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Survey:
     """Times are in rows."""
 
@@ -30,7 +30,8 @@ class Survey:
     sweeps: int
     mean_norm: float | None  # over the rows that count
     largest_norm: float
-    largest_drift: float
+    largest_drift: float  # over those and the last row of each life; while none counts, over all
+    parting_drifts: np.ndarray  # with which replicas were retired
 
     @classmethod
     def of(
@@ -67,8 +68,11 @@ class Survey:
                 Sample(history, cut, limit, 0 if cold else found),
                 times.max(axis=0) if cold else times[0],
             )
-        kept, norm = 0, 0.0
+        kept, norm, drift, parting = 0, 0.0, 0.0, [np.zeros(0)]
         for block in sample.blocks():
+            drifts = block.rows["largest_drift"]
+            drift = max(drift, drifts.max(initial=0.0, where=block.kept | block.retired | (block.rows["age"] < 0)))
+            parting.append(drifts[block.retired])
             kept, norm = kept + int(np.count_nonzero(block.kept)), norm + float(block.rows["norm"][block.kept].sum())
         counts = kept, retirements, life, lost, steps, sweeps
         return cls(
@@ -76,7 +80,9 @@ class Survey:
             dict(zip(names, settling.tolist(), strict=True)),
             *counts,
             norm / kept if kept else None,
-            *largest.tolist(),
+            float(largest[0]),
+            float(drift if kept else largest[1]),
+            np.concatenate(parting),
         )
 
     @property

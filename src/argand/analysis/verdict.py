@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Outcome: TypeAlias = Literal["passed", "failed", "inconclusive"]
 OUTCOMES = ("failed", "inconclusive", "passed")  # the worst first
@@ -19,6 +19,9 @@ class Check:
 
     def concerns(self, observable: str) -> bool:
         return not self.observables or observable in self.observables
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {"observables": list(self.observables)}
 
 
 def verdict(checks: Iterable[Check]) -> Outcome:

@@ -46,6 +46,12 @@ def replicas(model: Model) -> int:
     return next(count for size, count in by_size.items() if model.size <= size)
 
 
+def start(model: Model) -> str:
+    if isinstance(model, LinkModel) and model.feels_centre:
+        return "favoured"
+    return "apart" if is_lattice(model) else "hot"
+
+
 def scheme(model: Model, disturbed: bool) -> str:
     """The quickest gains where many links oscillate weakly, with no stabilisation or imaginary noise to disturb them.
     Elsewhere its long steps have a bias of a percent, or raise the norm and the drift's tail."""

@@ -18,7 +18,7 @@ from argand.dynamics.control import Control
 from argand.dynamics.cooling import Cooling, cool
 from argand.dynamics.flat_space import FlatSpace
 from argand.dynamics.group_space import GroupSpace
-from argand.dynamics.lives import HUGE, RAN_AWAY, Lives
+from argand.dynamics.lives import Lives
 from argand.dynamics.matrix_space import MatrixSpace
 from argand.dynamics.own_norm import OwnNorm
 from argand.dynamics.probes import Probe, looks
@@ -29,7 +29,7 @@ from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import LinkModel, MatrixModel
-from argand.models.observables import CENSUS, image
+from argand.models.observables import CENSUS, HUGE, image
 from argand.models.python import present
 
 _ROW_BUFFER = 2**22  # bytes
@@ -38,11 +38,11 @@ _SINGLE = 1e38  # the most that single precision holds
 
 
 def filled(rows: np.ndarray, observables: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A replica of which one is not finite has run away."""
+    """A value that has overflowed is `HUGE`, or 0 in a row that is no measurement."""
     for name, values in observables.items():
         rows[name] = values
         if not (sound := abs(values.real) + abs(values.imag) < HUGE).all():
-            rows["age"][~sound & (rows["age"] > 0)], rows[name][~sound] = RAN_AWAY, 0
+            rows[name][~sound] = HUGE * (rows["age"][~sound] > 0)
     return rows
 
 
@@ -88,7 +88,7 @@ class Ensemble:
     def advance(self, rows: int) -> np.ndarray:
         """Go on for at most `most_rows` measurements, and return them as [row, replica]."""
         self.lattice.machine.fill(self.control.allowance, _UNLIMITED)
-        return self._rows(rows, self._advance)
+        return self._rows(*self._recorded(rows, self._advance))
 
     def creep(self, steps: int) -> bool:
         """Take at most so many steps towards the next measurement, and say whether all replicas are there."""
@@ -98,43 +98,52 @@ class Ensemble:
 
     def observe(self) -> np.ndarray:
         """A row for each replica as it is now, which the process does not notice."""
+        return self._rows(*self._glance())[0]
+
+    def sums(self) -> np.ndarray:
+        """In the same way, the model's `sums` as [replica, entry]."""
+        return self._glance()[1][0, :, : self._entries[0]]
+
+    def _glance(self) -> tuple[np.ndarray, np.ndarray]:
         machine, clocks = self.lattice.machine, [getattr(self.replicas, field.name) for field in fields(Replicas)]
         before = [machine.fetch(clock).copy() for clock in clocks]
-        row = self._rows(1, machine.compile(self._measurement))[0]
+        found = self._recorded(1, self._measure)
         for clock, values in zip(clocks, before, strict=True):
             machine.fill(clock, values)
-        return row
+        return found
 
-    def _rows(self, rows: int, program: Callable[[], None]) -> np.ndarray:
-        machine, layout = self.lattice.machine, self.layout
+    def _recorded(self, rows: int, program: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
+        """The diagnostics as [column, row, replica], and the tallies as [row, replica, entry]."""
+        machine, layout, count = self.lattice.machine, self.layout, len(self.process.diagnostics)
         assert rows <= self.most_rows
         machine.fill(self.lives.row, 0)
         machine.fill(self.lives.rows_left, rows)
         program()
         seated = machine.fetch(self.lives.rows)[:, :rows, :, :: layout.blocks].transpose(2, 1, 0, 3)
         columns = seated.reshape(*seated.shape[:2], math.prod(seated.shape[2:]))[..., : layout.replicas]
-        found = np.zeros(columns.shape[1:], self.process.row)
-        for k, name in enumerate(diagnostics := self.process.diagnostics):
-            found[name] = columns[k]
-        model = self.process.model
-        totals = np.empty((sum(self._entries), *found.shape), complex)
-        totals.real, totals.imag = columns[len(diagnostics) :: 2], columns[len(diagnostics) + 1 :: 2]
-        sums, *probed = np.split(np.moveaxis(totals, 0, -1), np.cumsum(self._entries[:-1], dtype=int), -1)
+        totals = np.empty((sum(self._entries), *columns.shape[1:]), complex)
+        totals.real, totals.imag = columns[count::2], columns[count + 1 :: 2]
+        return columns[:count], np.moveaxis(totals, 0, -1)
+
+    @np.errstate(all="ignore")
+    def _rows(self, diagnostics: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        model, found = self.process.model, np.zeros(totals.shape[:2], self.process.row)
+        for name, column in zip(self.process.diagnostics, diagnostics, strict=True):
+            found[name] = column
+        sums = np.split(totals, np.cumsum(self._entries[:-1], dtype=int), -1)
         if self.process.takes_census:
-            found[CENSUS] = probed.pop().copy().view(float)
-        observables = model.observe(sums)
-        if probed:
-            with np.errstate(all="ignore"):
-                seen = [observables, *map(model.observe, probed)]
-                images = {
-                    image(name, power): values
-                    for name in observables
-                    for power, values in enumerate(self._probe.images([look[name] for look in seen]), 1)
-                }
-                for name, values in (images | model.examine(sums, self.process.kernel == 1)).items():
-                    if name in (found.dtype.names or ()):
-                        found[name] = np.where(abs(values) < _SINGLE, values, 0)
-        return filled(found, observables)
+            found[CENSUS] = sums.pop().copy().view(float)
+        seen = [model.observe(look, witnesses=True) for look in sums]
+        if self.process.probes:
+            images = {
+                image(name, power): values
+                for name in seen[0]
+                for power, values in enumerate(self._probe.images([look[name] for look in seen]), 1)
+            }
+            for name, values in (images | model.examine(sums[0], self.process.kernel == 1)).items():
+                if name in (found.dtype.names or ()):
+                    found[name] = np.where(abs(values) < _SINGLE, values, 0)
+        return filled(found, {name: seen[0][name] for name in model.of_formulas})
 
     # The state, in a form that no layout changes
 
@@ -250,6 +259,10 @@ class Ensemble:
     def _drifting(self) -> tuple[Callable[[], None], Field]:
         drift = replace(self.space.drift, field=self.space.new_field(Scope.BATCH))
         return self.lattice.machine.compile(self.space.add_drift(self.space.field, drift)), drift.field
+
+    @cached_property
+    def _measure(self) -> Callable[[], None]:
+        return self.lattice.machine.compile(self._measurement)
 
     @cached_property
     def _creep(self) -> Callable[[], None]:

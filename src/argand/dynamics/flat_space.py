@@ -101,7 +101,7 @@ class FlatSpace(Space):
 
     def start(self, first: bool) -> Launch:
         centres, widths = starting_points(self.process, self.model)
-        tables, level = (Table.of(centres, complex), Table.of(widths, float)), self.process.start == "apart"
+        tables, level = (Table.of(centres, complex), Table.of(widths, float)), self.process.is_apart
         return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, level, *tables)
 
     def measure_norm(self, norm: Tally) -> Launch:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from argand.compute.arrays import Table
 from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp, unitarised
@@ -20,7 +21,7 @@ from argand.dynamics.space import Space, Stage
 from argand.dynamics.stabilisation import stabilise
 from argand.lattice.fields import Field
 from argand.lattice.tally import Tally
-from argand.models.gauge import Gauge, NoisyGauge
+from argand.models.gauge import Gauge, LinkModel, NoisyGauge
 from argand.models.protocol import Drift
 
 _WARMTH = 0.25
@@ -77,9 +78,13 @@ class GroupSpace(Space):
 
     def start(self, first: bool) -> Launch:
         """A replacement for a hot start or a file is cold."""
-        start = self.process.start
-        kind = start if start == "apart" or (first and start == "hot") else "cold"
-        return self.lattice.launch(_start, self.at(self.field), self.replicas, self.seed, kind)
+        process, model, n = self.process, self.process.model, self.process.group.n
+        assert isinstance(model, LinkModel)
+        kind = "apart" if process.is_apart else "hot" if first and process.start == "hot" else "cold"
+        sector = model.favoured_sector if process.start == "favoured" else 0
+        diagonals = np.exp(2j * np.pi / n * np.outer(np.divide(sector, model.shape), [1, 1 - n]))
+        given = self.at(self.field), self.replicas, self.seed, kind, Table.of(diagonals, complex)
+        return self.lattice.launch(_start, *given)
 
     def measure_norm(self, norm: Tally) -> Launch:
         return self.lattice.launch(gauge_cooling.measure_norm, self.at(self.field), norm)
@@ -118,12 +123,14 @@ def _move(
             destination[x, mu] = blend(moving & x.exists, moved, u[x, mu])
 
 
-def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, kind: str) -> None:
-    """Apart, replicas range from cold to disordered. Links in time stay 1, which keeps the real centre sector."""
+def _start(tile: Value, u: Gauge, replicas: Replicas, seed: np.int64, kind: str, diagonals: Table) -> None:
+    """Cold links are diagonal, and their lines are centre elements. For each direction the table has the first and the
+    last entry. Apart, replicas range from cold to disordered, but links in time stay cold and so keep their sector."""
     n, noise, kept = u.group.n, replicas.noise(seed, Stream.START), replicas.fate.value.equals(Fate.RUNNING)
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
-            link = Matrix.identity(n)
+            entries = [diagonals.complex(2 * mu)] * (n - 1) + [diagonals.complex(2 * mu + 1)]
+            link = Matrix.of(n, lambda i, j: entries[i] if i == j else 0.0)  # noqa: B023
             if kind != "cold":
                 random = link.rebuilt([*noise.normals(x.number, mu, 2 * n * n)])
                 warmth = where((mu < max(u.grid.time, 1)), (noise.replica % 4).to_double() * (_WARMTH / n**0.5), 0.0)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from argand.compute.arrays import Lanes, Table
-from argand.compute.flow import Variable, each
-from argand.compute.lanes import Index, Value, ceil, in_lanes, magnitude, where
+from argand.compute.flow import each
+from argand.compute.lanes import Value, ceil, in_lanes, magnitude, where
 from argand.compute.plan import Launch, Plan, While, launch
 from argand.dynamics.replicas import Fate, Replicas
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
+from argand.models.observables import HUGE
 
 RAN_AWAY = -1  # in place of the age in a row; that of a retired replica is 0
-HUGE = 1e70  # the analysis takes fourth powers
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,14 @@ def _bear(_: Value, lives: Lives) -> None:
 
 
 def _record(_: Value, lives: Lives) -> None:
-    replicas, norm, size = lives.replicas, lives.norm.real_total(), Variable(in_lanes(0.0))
+    replicas, norm = lives.replicas, lives.norm.real_total()
     *firsts, columns = accumulate((2 * sums.entries for sums in lives.sums), initial=len(lives.diagnostics))
     row = lives.rows.from_row(lives.row[0] * columns)
-
-    def write(column: Index, value: Value) -> None:
-        row[column] = where(magnitude(value) < math.inf, value, 0.0)
-
-    for k, sums in enumerate(lives.sums):
+    for first, sums in zip(firsts, lives.sums, strict=True):
         for entry in each(sums.entries, 2):
             for part, value in enumerate(map(in_lanes, sums.total(entry).parts())):
-                write(2 * entry + (firsts[k] + part), value)
-                size.value += 0.0 if k else magnitude(value)
-    finite = size.value + magnitude(norm) + replicas.largest_drift.value < HUGE
+                row[2 * entry + (first + part)] = value
+    finite = magnitude(norm) + replicas.largest_drift.value < HUGE
     fate = replicas.fate.value
     alive = fate.equals(Fate.RUNNING) | fate.equals(Fate.STUCK)
     retired = alive & ~(norm <= lives.limit) & (in_lanes(lives.limit) < math.inf)
@@ -76,7 +71,7 @@ def _record(_: Value, lives: Lives) -> None:
     age = where(sound | retired, replicas.age.value, RAN_AWAY)
     since_last = [getattr(replicas, name) for name in lives.diagnostics[2:]]
     for column, value in enumerate([age, norm, *(count.value for count in since_last)]):
-        write(column, value)
+        row[column] = where(magnitude(value) < math.inf, value, 0.0)
     replicas.counter.set(ceil(replicas.counter.value / lives.counter_unit) * lives.counter_unit)
     for count in since_last:
         count.set(0.0)

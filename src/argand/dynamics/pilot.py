@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from argand.dynamics.ensemble import Ensemble
+from argand.dynamics.flat_space import starting_points
 from argand.dynamics.process import Process
 from argand.errors import InputError
 from argand.models import FlatModel
@@ -23,6 +24,7 @@ _FEWEST_STEPS, _MOST_STEPS, _MOST_ROUNDS = 8, 1024, 60
 _ITERATIONS, _VARIABLES, _REPLICAS = 8, 2**13, (8, 256)  # the last two: in all, and the fewest and most
 _STIFFNESS_SPARED = 500  # by the implicit scheme; a stiffer mode would only flip its sign at each step
 _NARROWEST = 30  # how much steeper than a typical place a rare one may count
+_FARTHEST, _STEEPEST_START, _MOST_HALVINGS = 25, 1e40, 6  # the first in widths
 _FORGOTTEN, _TYPICAL = 0.25, 0.9  # a correlation, and a quantile over the replicas
 
 
@@ -50,7 +52,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
         ensemble = Ensemble(replace(process, step=step, measure_every=step * steps, drift_threshold=2.5 * drift))
         ensemble.start()
         if z is None:
-            z = origin = ensemble.configurations()[_ALL]
+            z = origin = _off_poles(ensemble, ensemble.configurations()[_ALL], model.periodic)
             if not np.isfinite(_drifts(ensemble, z)).all():
                 raise InputError("the drift is not finite where the process starts: set langevin.start elsewhere")
         _place(ensemble, z)
@@ -71,7 +73,34 @@ def scales(process: Process, longest: bool = True) -> Scales:
             steps *= 2
         step = max(min(wanted, _GROWTH * step), SMALLEST_STEP)
     assert found
-    return found
+    return replace(found, width=_safe_width(ensemble, found.width, random))
+
+
+def _centre(ensemble: Ensemble) -> np.ndarray:
+    assert isinstance(ensemble.process.model, FlatModel)
+    return starting_points(ensemble.process, ensemble.process.model)[0]
+
+
+def _off_poles(ensemble: Ensemble, z: np.ndarray, angles: tuple[bool, ...]) -> np.ndarray:
+    """A scatter about a zero of the weight is widened for as long as the drift falls with it."""
+    centre = _centre(ensemble)
+
+    def largest(values: np.ndarray) -> float:
+        return np.median(abs(_drifts(ensemble, values)).max(axis=(1, 2)))
+
+    while 3 * largest(wider := np.where(angles, z, centre + 4 * (z - centre))) < largest(z):
+        z = wider
+    return z
+
+
+def _safe_width(ensemble: Ensemble, width: float, random: np.random.Generator) -> float:
+    """Less than the width, if the farthest starts would have a drift that no replica comes back from."""
+    normal = random.normal(size=ensemble.configurations().shape)
+    for _ in range(_MOST_HALVINGS):
+        if (abs(_drifts(ensemble, _centre(ensemble) + _FARTHEST * width * normal)) < _STEEPEST_START).all():
+            break
+        width /= 2
+    return width
 
 
 def _place(ensemble: Ensemble, z: np.ndarray) -> None:

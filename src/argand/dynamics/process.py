@@ -18,7 +18,7 @@ from argand.lattice.layout import Layout
 from argand.models import FlatModel, LinkModel, MatrixModel, Model
 from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image
 
-STARTS = ("cold", "apart", "hot")
+STARTS = ("cold", "apart", "favoured", "hot")
 ONE_DRIFT = "leimkuhler-matthews"
 _SLOWDOWN = 100  # a replica is stuck after so many times its steps between measurements, and a grace
 _GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
@@ -61,13 +61,18 @@ class Process:
     @property
     def scatters(self) -> bool:
         """Whether the program spreads the replicas out."""
-        return self.start in ("apart", "hot")
+        return self.start in STARTS[1:]
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether they start from different smooth configurations."""
+        return self.start in ("apart", "favoured")
 
     @property
     def starts(self) -> Literal["alike", "first differ", "both sides"]:
         """How the lives of its replicas begin."""
         if isinstance(self.model, LinkModel):
-            return "alike" if self.start == "cold" else "both sides" if self.start == "apart" else "first differ"
+            return "alike" if self.start == "cold" else "both sides" if self.is_apart else "first differ"
         return "first differ" if self.starts_from_file else "alike"
 
     @property
@@ -193,7 +198,7 @@ class Process:
         columns: list[tuple[str, Any]] = [(name, float) for name in self.diagnostics]
         columns += [(name, complex) for name in model.observed]
         if self.probes:
-            columns += [(image(name, 1), np.complex64) for name in model.of_formulas]
+            columns += [(image(name, 1), np.complex64) for name in (*model.of_formulas, *model.witnesses)]
             known = model.of_formulas if self.corrections else model.second_images if self.kernel == 1 else ()
             columns += [(image(name, 2), np.complex64) for name in known]
             columns += [(name, float) for name in ZEROS if model.zeros]

@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from argand.analysis.checks import boundary, hidden, lives, mixing, moments, poles, quarks, shortened, tail
+from argand.analysis.checks import (
+    boundary,
+    doubts,
+    hidden,
+    lives,
+    mixing,
+    moments,
+    poles,
+    quarks,
+    shortened,
+    tail,
+    variance,
+)
+from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, named
 from argand.dynamics import cycles
 from argand.dynamics.defaults import is_lattice
@@ -19,7 +32,6 @@ from argand.models import Staggered
 if TYPE_CHECKING:
     from argand.job.trial import Trial
 
-_FEWEST_ROWS = 8
 _LOWER_LIMIT, _HEADROOM = 3, 4
 _USE_HEUN = 'Run again with langevin.scheme = "second-order".'
 
@@ -38,12 +50,11 @@ def of(trial: Trial) -> Iterator[Check]:
     yield lives.retirement(survey, trial.judged, process.measure_every)
     if survey.failed:
         return
-    if survey.kept:
-        yield lives.thermalisation([level.survey for level in trial.levels[-2:]], trial.judged, process.measure_every)
-    yield lives.length(survey, trial.judged)
-    yield _step_bias(trial)
-    if survey.kept >= _FEWEST_ROWS * process.replicas:
-        yield from _correctness(trial)
+    if overflowed := [name for name in trial.observables if name not in trial.finite]:
+        yield variance.overflow(overflowed)
+    yield from _of_observables(trial, trial.judged)
+    if trial.has_evidence:
+        yield from _of_process(trial)
     else:
         yield _TOO_SHORT
     if trial.model.moments < math.inf:
@@ -52,29 +63,66 @@ def of(trial: Trial) -> Iterator[Check]:
         yield _CYCLES[cycles.kept(process)]
 
 
-def _correctness(trial: Trial) -> Iterator[Check]:
-    process, survey = trial.settings.process, trial.finest.survey
-    evidence, names = trial.evidence[-1], list(trial.judged)
-    yield mixing.replicas(evidence, trial.judged, trial.time_each, _started_apart(trial))
-    yield mixing.halves(evidence, names)
-    yield mixing.variance(evidence, names)
+def of_extras(trial: Trial) -> list[Check]:
+    """What speaks against the observables that the run's verdict leaves out."""
+    extras = {name: found for name, found in trial.finite.items() if name not in trial.judged}
+    if trial.ended or not extras:
+        return []
+    found = list(_of_observables(trial, extras))
+    if trial.has_evidence and trial.settings.process.probes and not _is_plain(trial):
+        found += _boundary_terms(trial, extras)
+    return [replace(one, observables=one.observables or tuple(extras)) for one in found if one.outcome != "passed"]
+
+
+def _of_observables(trial: Trial, estimates: Mapping[str, Estimate]) -> Iterator[Check]:
+    """Those in which one observable can fail while another passes."""
+    survey, interval = trial.levels[0].survey, trial.settings.process.measure_every
+    if survey.kept:
+        yield lives.thermalisation([level.survey for level in trial.levels[-2:]], estimates, interval)
+    yield lives.length(survey, estimates)
+    yield _step_bias(trial, list(estimates))
+    if not trial.has_evidence:
+        return
+    evidence = trial.evidence[-1]
+    yield mixing.replicas(evidence, estimates, trial.time_each, _started_apart(trial))
+    yield mixing.halves(evidence, list(estimates))
+    yield variance.check(evidence, list(estimates))
+    yield from tail.small_parts(trial.tail, estimates)
+    if trial.examination:
+        yield from trial.examination.checks(estimates, len(evidence.drifts) * trial.sites)
+
+
+def _of_process(trial: Trial) -> Iterator[Check]:
+    process, survey, evidence = trial.settings.process, trial.finest.survey, trial.evidence[-1]
+    if not trial.examination:
+        yield doubts.NOT_EXAMINED
     if survey.retirements and (lower := process.limit / _LOWER_LIMIT) > _HEADROOM * (survey.mean_norm or math.inf):
-        full = {name: trial.finest.observables[name] for name in names}
+        full = {name: trial.finest.observables[name] for name in trial.judged}
         yield mixing.limit(full, trial.finest.means(replace(survey.sample, limit=lower)), lower)
-    if trial.model.centre_charged:
-        yield _centre(trial.model.centre_charged)
-    yield _drift_tail(trial)
-    yield from tail.small_parts(trial.tail, trial.judged)
     if isinstance(trial.model, Staggered):
         yield from _singular_drift(trial, trial.model)
+    if plain := _is_plain(trial):
+        yield _PLAIN
+    else:
+        yield (jumps := lives.jumps([level.survey for level in trial.begun], process.drift_scale))
+        yield _drift_tail(trial)
     if not process.probes:
         yield _NOT_PROBED
-        return
-    yield from boundary.checks(trial.curves(), trial.corrected, len(trial.levels) > 1 and not trial.unsettled)
-    if not trial.model.noisy:
-        yield poles.check(evidence, trial.sites)
-    if trial.can_hide:
-        yield hidden.check(evidence)
+    elif not plain:
+        yield from _boundary_terms(trial, None)
+        if not trial.model.noisy:
+            yield poles.check(evidence, trial.sites, jumps.outcome != "passed")
+        if trial.can_hide:
+            yield hidden.check(evidence)
+
+
+def _is_plain(trial: Trial) -> bool:
+    """Ordinary Langevin, on a weight that is known to be smooth and not negative."""
+    return trial.settings.process.unitary or bool(trial.is_real and trial.examination and trial.examination.plain)
+
+
+def _boundary_terms(trial: Trial, names: Iterable[str] | None) -> list[Check]:
+    return boundary.checks(trial.curves(1, names), trial.corrected, len(trial.levels) > 1 and not trial.unsettled)
 
 
 def _drift_tail(trial: Trial) -> Check:
@@ -86,36 +134,42 @@ def _drift_tail(trial: Trial) -> Check:
 
 def _singular_drift(trial: Trial, model: Staggered) -> Iterator[Check]:
     largest = trial.evidence[-1].largest
-    yield quarks.drift(tail.Tail(largest["quark_drift"]))
+    if not _is_plain(trial):
+        yield quarks.drift(tail.Tail(largest["quark_drift"]))
     yield quarks.solver(largest["iterations"])
     if eigenvalues.wanted(model):
         masses, rooted = [one.mass for one in model.species], [one.flavours % 4 != 0 for one in model.species]
         yield quarks.eigenvalues(trial.eigenvalues, masses, rooted, trial.settings.process.unitary)
 
 
-def _step_bias(trial: Trial) -> Check:
+def _step_bias(trial: Trial, names: Sequence[str]) -> Check:
     name, steps = "step bias", ", ".join(f"{level.settings.process.step:g}" for level in trial.levels)
     if len(trial.levels) == 1:
         advice = "Resume the run." if trial.settings.langevin.step_check else "Resume with langevin.step_check = true."
         return Check(name, "inconclusive", "The errors are statistical only: the step's bias is not measured.", advice)
     detail = f"Extrapolated at order {trial.order} from the steps {steps}. The errors include what may remain."
-    if moved := _moved_by_shortened_steps(trial):
+    if moved := _moved_by_shortened_steps(trial, names):
         cause = f"This scheme needs equal steps, and those that large drifts shortened may have moved {named(moved)}."
-        return Check(name, "inconclusive", cause, _USE_HEUN)
-    if trial.unsettled:
+        return Check(name, "inconclusive", cause, _USE_HEUN, tuple(moved))
+    if unsettled := trial.needing_finer_step(names):
         advice = (
             "Run again with a smaller langevin.step."
             if len(trial.levels) == MOST_LEVELS
             else "A finer step must follow."
         )
-        return Check(name, "inconclusive", f"{detail} It has not settled for {named(trial.unsettled)}.", advice)
+        return Check(
+            name, "inconclusive", f"{detail} It has not settled for {named(unsettled)}.", advice, tuple(unsettled)
+        )
     return Check(name, "passed", detail)
 
 
-def _moved_by_shortened_steps(trial: Trial) -> list[str]:
+def _moved_by_shortened_steps(trial: Trial, names: Sequence[str]) -> list[str]:
     levels = trial.levels[-2:] if trial.settings.process.scheme == ONE_DRIFT else []
-    found = [shortened.moved(one.sample, one.observables, one.settings.process.steps_per_row) for one in levels]
-    return [name for name in trial.judged if any(name in names for names in found)]
+    found = [
+        shortened.moved(one.sample, {name: one.observables[name] for name in names}, one.settings.process.steps_per_row)
+        for one in levels
+    ]
+    return [name for name in names if any(name in moved for moved in found)]
 
 
 def _started_apart(trial: Trial) -> bool | None:
@@ -125,14 +179,6 @@ def _started_apart(trial: Trial) -> bool | None:
     if is_lattice(trial.model):
         return (apart and process.replicas > 1) or None
     return apart and (process.replicas >= mixing.FEWEST_STARTS or trial.model.size > 1024)
-
-
-def _centre(names: Sequence[str]) -> Check:
-    detail = (
-        f"The verdict leaves out {named(names)}. The centre symmetry makes their mean zero, and in a deconfined phase "
-        "the run gives their value in the sectors that it has visited."
-    )
-    return Check("centre sectors", "passed", detail)
 
 
 _CYCLES = {
@@ -152,6 +198,11 @@ _CYCLES = {
         "Scan from kernel = 1 to this one, and see that the results do not jump.",
     ),
 }
+_PLAIN = Check(
+    "real weight",
+    "passed",
+    "The weight is real and not negative, so the process is ordinary Langevin and need only mix.",
+)
 _TOO_SHORT = Check(
     "drift tail", "inconclusive", "Too little counts yet to test the process.", "Resume with a longer langevin.time."
 )

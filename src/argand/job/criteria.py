@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from argand.analysis.verdict import OUTCOMES, Check
 from argand.errors import DamagedFile, InputError
 from argand.storage import directory
+
+_ADVICE = "The run has gone on without this criterion: resume it from Python, with criteria=."
 
 
 class Criterion(Protocol):
@@ -25,32 +28,69 @@ def admit(criteria: Sequence[Criterion]) -> None:
             raise InputError(f"criteria: {type(criterion).__name__} must have the methods watch and check")
 
 
-def save(path: Path, criteria: Sequence[Criterion], rows: int) -> None:
-    """An earlier failure stands, since these have seen only the rows after it."""
-    checks = [criterion.check() for criterion in criteria]
-    if not all(isinstance(check, Check) and check.outcome in OUTCOMES for check in checks):
-        raise InputError(
-            f"criteria: check() must return an argand.Check, whose outcome is one of {', '.join(OUTCOMES)}"
-        )
-    failed = {check.name: check for check in load(path, rows) if check.outcome == "failed"}
-    checks = list(({check.name: check for check in [*load(path, rows), *checks]} | failed).values())
-    directory.write_text(
-        path / directory.CRITERIA, json.dumps({"rows": rows, "checks": list(map(asdict, checks))}, default=str)
-    )
+class Record:
+    """Keeps the findings of one job. Until it has them, the file says that they are awaited, so a kill loses none."""
+
+    def __init__(self, path: Path, criteria: Sequence[Criterion], rows: int) -> None:
+        """The criteria will see the rows after so many."""
+        self._path, self._criteria, self._seen, self._announced = path, criteria, rows, False
+        self._earlier, self._earlier_rows, awaited = _read(path)
+        self._own = [type(criterion).__name__ for criterion in criteria]
+        self._lost = [name for name in awaited if name not in self._own]
+
+    def note(self, rows: int) -> None:
+        """Before a checkpoint. A criterion need not have an answer yet."""
+        if self._criteria and not self._announced:
+            self._write(self._earlier, self._earlier_rows, self._lost + self._own)
+            self._announced = True
+        if self._criteria and rows > self._seen:
+            with suppress(Exception):
+                self._write(self._findings(rows), rows, self._lost)
+
+    def conclude(self, rows: int) -> None:
+        if self._criteria and rows > self._seen:
+            self._write(self._findings(rows), rows, self._lost)
+        elif self._announced:
+            self._write(self._earlier, self._earlier_rows, self._lost + self._own * (not self._earlier))
+
+    def _findings(self, rows: int) -> list[Check]:
+        """A failure from an earlier job stands, since these have seen only the rows after it."""
+        checks = [criterion.check() for criterion in self._criteria]
+        if not all(isinstance(check, Check) and check.outcome in OUTCOMES for check in checks):
+            raise InputError(
+                f"criteria: check() must return an argand.Check, whose outcome is one of {', '.join(OUTCOMES)}"
+            )
+        earlier = _covering(self._earlier, self._earlier_rows >= rows)
+        failed = [check for check in earlier if check.outcome == "failed"]
+        return list({check.name: check for check in [*earlier, *checks, *failed]}.values())
+
+    def _write(self, checks: Sequence[Check], rows: int, awaited: Sequence[str]) -> None:
+        content = {"rows": rows, "checks": [check.as_dict() for check in checks], "awaited": awaited}
+        directory.write_text(self._path / directory.CRITERIA, json.dumps(content, default=str))
 
 
-def load(path: Path, rows: int) -> list[Check]:
-    """A pass does not cover rows that were measured after it."""
+def _read(path: Path) -> tuple[list[Check], int, list[str]]:
     if not (file := path / directory.CRITERIA).exists():
-        return []
+        return [], 0, []
     try:
         stored = json.loads(file.read_text(encoding="utf-8"))
-        checks, current = [Check(**check) for check in stored["checks"]], stored["rows"] >= rows
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        checks = [Check(**check | {"observables": tuple(check.get("observables", ()))}) for check in stored["checks"]]
+        rows, awaited = int(stored["rows"]), list(stored.get("awaited", ()))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedFile(f"{file} is damaged: {error}") from None
     if not all(check.outcome in OUTCOMES for check in checks):
         raise DamagedFile(f"{file} is damaged: an outcome is none of {', '.join(OUTCOMES)}")
-    advice = "The run has gone on without this criterion: resume it from Python, with criteria=."
+    return checks, rows, awaited
+
+
+def _covering(checks: Sequence[Check], current: bool) -> list[Check]:
+    """A pass does not cover rows that were measured after it."""
     return [
-        c if current or c.outcome != "passed" else replace(c, outcome="inconclusive", advice=advice) for c in checks
+        c if current or c.outcome != "passed" else replace(c, outcome="inconclusive", advice=_ADVICE) for c in checks
     ]
+
+
+def load(path: Path, rows: int) -> list[Check]:
+    checks, seen, awaited = _read(path)
+    detail = "This criterion was set to watch the run, and has not given its finding."
+    return [*_covering(checks, seen >= rows), *(Check(name, "inconclusive", detail, _ADVICE) for name in awaited)]

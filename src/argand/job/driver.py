@@ -68,10 +68,13 @@ class Driver:
         self._spectrum, self._began, self._saving_takes = spectrum, began, 0.0
 
     def run(
-        self, schedule: Schedule, watch: Watch, new: bool, pause: Callable[[int], bool]
+        self, schedule: Schedule, watch: Watch, new: bool, pause: Callable[[int], bool], note: Callable[[int], None]
     ) -> tuple[Level, Check | None]:
-        """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after."""
-        trouble = None
+        """pause(rows done) is asked before each stretch, and watch(rows done, expected, the newest) told after.
+
+        note(rows) is told before each checkpoint.
+        """
+        trouble, self._note = None, note
         try:
             with writing_to(self._directory):
                 self._directory.mkdir(exist_ok=True)
@@ -138,6 +141,7 @@ class Driver:
         """The history goes first, so that no checkpoint is ever ahead of it."""
         began, ensemble = time.monotonic(), self._ensemble
         self._flush()
+        self._note(self._history.shape[0])
         values, lattice = ensemble.configurations(), ensemble.process.model.shape
         checkpoint.save(self._directory, self._run_file, values, lattice, ensemble.clocks(), self._history.shape[0])
         self._checkpointed = time.monotonic()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -134,7 +135,10 @@ def _step(result: Result) -> Figure:
     from argand.report.values import against_step
 
     trial = result.trial
-    drawn = {name: trial.observables[name] for name in handful([*trial.unsettled, *result])}
+    drawn = {
+        name: replace(trial.observables[name], verdict=result[name].verdict)
+        for name in handful([*trial.unsettled, *result])
+    }
     steps = [level.settings.process.step for level in trial.levels]
     return against_step(drawn, [level.observables for level in trial.levels], steps, trial.order)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from argand.analysis.checks import mixing, tail
+from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, verdict
 from argand.job.levels import MOST_LEVELS
 from argand.job.strengths import Strengths
@@ -15,6 +16,7 @@ _MARGIN, _LEAP = 1.15, 10  # of the time that the errors ask for, and the most t
 class Need(Enum):
     ROWS = auto()  # of the time that is already planned
     FINER_STEP = auto()
+    EXAMINATION = auto()
     MORE_TIME = auto()
     WEAKER_RUN = auto()
     NOTHING = auto()
@@ -26,10 +28,17 @@ def at_one_strength(trial: Trial, criteria: Sequence[Check] = ()) -> Need:
         return Need.ROWS
     if trial.ended:
         return Need.NOTHING
-    finer = trial.unsettled and len(trial.begun) < MOST_LEVELS
-    if (finer or time_for_precision(trial) != trial.settings.time) and verdict([*trial.checks, *criteria]) != "failed":
-        return Need.FINER_STEP if finer else Need.MORE_TIME
+    if trial.unsettled and len(trial.begun) < MOST_LEVELS and not _has_failed(trial, criteria):
+        return Need.FINER_STEP
+    if trial.awaits_examination:
+        return Need.EXAMINATION
+    if time_for_precision(trial) != trial.settings.time and not _has_failed(trial, criteria):
+        return Need.MORE_TIME
     return Need.NOTHING
+
+
+def _has_failed(trial: Trial, criteria: Sequence[Check]) -> bool:
+    return verdict([*trial.checks, *criteria]) == "failed"
 
 
 def in_all(strengths: Strengths, criteria: Sequence[Check]) -> Need:
@@ -46,7 +55,7 @@ def time_for_precision(trial: Trial) -> float:
     time = trial.settings.time
     if not (precision := trial.settings.langevin.precision):
         return time
-    found = trial.judged.values()
+    found = trial.judged.values() or [Estimate(0, (0, 0))]
     worst = max(max(e.error) / max(1, abs(e.value or 0)) if e.error else 1.5 * precision for e in found) / precision
     factor = worst**2 if worst > 1 else _for_checks(trial)
     return time if factor <= 1 else float(f"{time * min(_MARGIN * factor, _LEAP):.2g}")

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from argand.analysis.rows import Rows
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
-from argand.job import criteria, planning, reporting
+from argand.job import checks, criteria, planning, reporting
 from argand.job.planning import Need
 from argand.job.strengths import Strengths, at_no_strength
 from argand.report import text
@@ -70,12 +70,19 @@ class Result:
         self.steps = sum(level.survey.steps for level in every)
 
         own_checks = criteria.load(directory, first.rows)
-        self.observables, self.corrected = strengths.observables, self.trial.corrected
         self.checks = [*filter(None, [trouble]), *strengths.checks(), *own_checks]
-        self.verdict = verdict(self.checks)
+        self.checks_of_extras, self.verdict = checks.of_extras(self.trial), verdict(self.checks)
+        self.observables = {
+            name: replace(found, verdict=verdict(self.checks_of(name))) for name, found in strengths.observables.items()
+        }
+        self.corrected = self.trial.corrected
         if finished is None:
             finished = not trouble and planning.in_all(strengths, own_checks) is Need.NOTHING
         self.finished = finished
+
+    def checks_of(self, name: str) -> list[Check]:
+        """Those that give an observable its verdict."""
+        return [check for check in (*self.checks, *self.checks_of_extras) if check.concerns(name)]
 
     def released(self) -> Result:
         """Holding no measurement in memory, so that a scan can keep thousands of results."""
@@ -141,12 +148,14 @@ class Result:
     def _derived(
         self, function: Callable[..., complex], quantities: list[Quantity], of: tuple[Quantity, ...]
     ) -> Estimate:
-        return at_no_strength(
+        found = at_no_strength(
             [
                 trial.at_zero_step([level.derived(function, quantities, of) for level in trial.levels])
                 for trial in self.strengths.trials
             ]
         )
+        used = [check for name in of if isinstance(name, str) for check in self.checks_of(name)]
+        return replace(found, verdict=None if any(map(callable, of)) else verdict(used if found.error else ()))
 
     def susceptibility(self, name: str) -> Estimate:
         """V (⟨O²⟩ − ⟨O⟩²), where V counts the sites, or for an observable of Polyakov lines, the lines."""
@@ -167,7 +176,8 @@ class Result:
         survey, process = self.trial.levels[0].survey, self.settings.process
         return {
             "verdict": self.verdict,
-            "checks": [asdict(check) for check in self.checks],
+            "checks": [check.as_dict() for check in self.checks],
+            "checks_of_extras": [check.as_dict() for check in self.checks_of_extras],
             "observables": {name: _estimate(estimate) for name, estimate in self.observables.items()},
             "corrected": {name: _estimate(estimate) for name, estimate in self.corrected.items()},
             "diagnostics": {
@@ -220,4 +230,4 @@ def _estimate(estimate: Estimate) -> dict[str, Any]:
     value = None if estimate.value is None else [estimate.value.real, estimate.value.imag]
     pairs = {"error": estimate.error, "statistical": estimate.statistical, "step_bias": estimate.step_bias}
     errors = {name: pair and list(pair) for name, pair in pairs.items()}
-    return {"value": value, **errors, "tau_int": estimate.tau_int}
+    return {"value": value, **errors, "tau_int": estimate.tau_int, "verdict": estimate.verdict}

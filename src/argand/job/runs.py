@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from argand.analysis.verdict import Check
 from argand.dynamics.process import Process
 from argand.errors import CannotWrite
-from argand.job import configurations, criteria, levels, planning, stored
+from argand.job import configurations, criteria, examinations, levels, planning, stored
 from argand.job.criteria import Criterion
 from argand.job.driver import storage_failure
 from argand.job.planning import Need
@@ -90,14 +91,17 @@ class Job:
     def _at_one_strength(self, path: Path, settings: Settings) -> tuple[Trial, Check | None]:
         """Adds a level while the step's bias is in doubt, and time while the errors are too large."""
         self.stop.minutes, count = settings.langevin.minutes, levels.count_in(path, settings)
-        seen = checkpoint.reached(path) or 0
+        record = criteria.Record(path, self.criteria, seen := checkpoint.reached(path) or 0)
+        record.note(seen)
         with watching(path, settings.process.measure_every, settings.model.observed, self.progress) as watch:
             while True:
-                found, trouble = Turns(path, settings, count, self._ensemble_for, self.stop).take(watch)
+                found, trouble = Turns(path, settings, count, self._ensemble_for, self.stop, record.note).take(watch)
                 trial = Trial(found)
-                if self.criteria and trial.rows > seen:
-                    criteria.save(path, self.criteria, seen := trial.rows)
-                need = planning.at_one_strength(trial, criteria.load(path, trial.rows))
+                record.conclude(trial.rows)
+                need = planning.at_one_strength(trial, own := criteria.load(path, trial.rows))
+                if not trouble and (need is Need.EXAMINATION or (self.stop.due() and trial.awaits_examination)):
+                    examinations.carry_out(trial, partial(self._ensemble_for, level=1), self.stop.overdue)
+                    need = planning.at_one_strength(trial, own)
                 if trouble or self.stop.due() or need not in (Need.FINER_STEP, Need.MORE_TIME):
                     return trial, trouble
                 if need is Need.FINER_STEP:

@@ -27,6 +27,11 @@ def standing(point: Result) -> str:
     return point.verdict if point.finished or point.stopped_by else "not finished"
 
 
+def _cell(found: Estimate | None, verdict: str) -> str:
+    """With its own verdict, where that is not the point's."""
+    return f"{found}" + f" [{found.verdict}]" * (found.verdict != verdict) if found else "-"
+
+
 @dataclass(frozen=True)
 class Scan:
     """For each point, the values of the keys that vary and the result."""
@@ -74,23 +79,24 @@ class Scan:
         """A row for each point. What cannot be estimated is empty."""
         writer = csv.writer(written := io.StringIO(), lineterminator="\n")
         columns = [f"{name}_{part}" for name in self._names for part in ("re", "im", "re_error", "im_error")]
-        writer.writerow([*self.parameters[0], *columns, "verdict", "finished", "retirements"])
+        verdicts = [f"{name}_verdict" for name in self._names]
+        writer.writerow([*self.parameters[0], *columns, "verdict", "finished", "retirements", *verdicts])
         for values, point in zip(self.parameters, self.points, strict=True):
             known = point.as_dict()["observables"]
             pairs = (known.get(name, {}).get(pair) for name in self._names for pair in ("value", "error"))
             numbers = [part for pair in pairs for part in pair or ("", "")]
-            writer.writerow([*values.values(), *numbers, point.verdict, point.finished, point.retirements])
+            own = [known.get(name, {}).get("verdict", "") for name in self._names]
+            writer.writerow([*values.values(), *numbers, point.verdict, point.finished, point.retirements, *own])
         return written.getvalue()
 
     def plot(self, name: str) -> Figure:
         """The observable against the first key, with a curve for each value of the others."""
         from argand.report.plots import against_parameter  # Matplotlib is slow to import
 
-        failed = [point.verdict == "failed" for point in self.points]
         _ = name in self._names or self.points[0][name]
         found = [point.observables.get(name, Estimate()) for point in self.points]
         exact = curves([point.settings.model for point in self.points], next(iter(self.parameters[0])), name)
-        return against_parameter(name, self.parameters, found, failed, exact)
+        return against_parameter(name, self.parameters, found, exact)
 
     def save(self) -> None:
         directory.write_text(self.directory / "table.csv", self.as_csv())
@@ -108,8 +114,8 @@ class Scan:
     def __repr__(self) -> str:
         rows = [(*self.parameters[0], *self._names, "verdict")]
         for values, point in zip(self.parameters, self.points, strict=True):
-            found = (point.observables.get(name, "-") for name in self._names)
-            rows.append((*map(str, values.values()), *map(str, found), standing(point)))
+            found = (_cell(point.observables.get(name), point.verdict) for name in self._names)
+            rows.append((*map(str, values.values()), *found, standing(point)))
         ending = [f"stored in {self.directory}, with table.csv and a plot of each observable"]
         ending += ["`argand report` on a point's directory gives its checks"]
         return "\n".join(

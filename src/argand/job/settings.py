@@ -66,7 +66,7 @@ class Settings:
         lattice = defaults.is_lattice(settings.model)
         if settings.langevin.precision and settings.langevin.time is None and lattice:
             settings = settings._filled(time=defaults.LATTICE_TIME / 5)
-        return settings._filled(start="apart" if lattice else "hot", time=defaults.LATTICE_TIME if lattice else None)
+        return settings._filled(start=defaults.start(settings.model), time=defaults.LATTICE_TIME if lattice else None)
 
     @classmethod
     def stored(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
@@ -106,6 +106,8 @@ class Settings:
             step = given.step or defaults.step(model, scheme, given.step_check)
             self._refuse_too_many(min(step, given.measure_every or step))
             settings = settings._filled(step=step, measure_every=defaults.interval_for(model, scheme, step))
+            if given.start == "favoured" and not any(model.favoured_sector):
+                settings = replace(settings, langevin=replace(settings.langevin, start="apart"))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))

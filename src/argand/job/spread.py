@@ -93,6 +93,9 @@ class Spread:
     def observe(self) -> np.ndarray:
         return np.concatenate(self._by_group("observe"))
 
+    def sums(self) -> np.ndarray:
+        return np.concatenate(self._by_group("sums"))
+
     def clocks(self) -> dict[str, np.ndarray]:
         groups = self._by_group("clocks")
         return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}

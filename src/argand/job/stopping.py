@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+_GRACE, _SHARE_OF_GRACE = 3.0, 0.05  # seconds; of the time that was given, up to an hour
+
 
 @dataclass
 class Stop:
@@ -24,6 +26,10 @@ class Stop:
 
     def due(self, within: float = 0.0) -> bool:
         return self.signalled or within >= self.left
+
+    def overdue(self) -> bool:
+        """A run that the clock has stopped may take a little longer to be judged."""
+        return self.due(-max(_GRACE, _SHARE_OF_GRACE * 60 * min(self.minutes or 0, 60)))
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def _start(value: Any) -> str | tuple[complex, ...]:
     with suppress(ValueError):
         return (complex_number(value),)
     if not str(value).isprintable():
-        raise ValueError('must be "cold", "apart", "hot", a value, or the path of a configuration')
+        raise ValueError('must be "cold", "apart", "favoured", "hot", a value, or the path of a configuration')
     return str(value) if value in STARTS else os.path.abspath(os.path.expanduser(value))
 
 

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from argand.analysis.checks import boundary, tail
+from argand.analysis.checks.doubts import Examination
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
 from argand.analysis.verdict import Check
 from argand.dynamics.census import EDGES
 from argand.dynamics.schemes import SCHEMES
-from argand.job import checks
+from argand.job import checks, examinations
 from argand.job.levels import Level
 from argand.models import FlatModel
 from argand.models.observables import OF_SOLVER, image
 
-_MOST_EXAMINED = 48
+_FEWEST_ROWS = 8
+_REAL = 1e-20  # a mean norm that is only rounding
 
 
 class Trial:
@@ -35,7 +37,15 @@ class Trial:
         self.observables = {
             name: self.at_zero_step([level.observables[name] for level in self.levels]) for name in self.model.observed
         }
-        self.judged = {name: found for name, found in self.observables.items() if name not in self.model.centre_charged}
+        overflowed = {name for level in self.levels for name, found in level.observables.items() if found.overflowed}
+        self.observables |= dict.fromkeys(overflowed, Estimate(overflowed=True))
+        self.finite = {name: found for name, found in self.observables.items() if name not in overflowed}
+        self.judged = {name: found for name, found in self.finite.items() if name not in self.model.extras}
+        self.examination = examinations.load(levels)
+
+    def examined(self, examination: Examination) -> None:
+        self.examination = examination
+        vars(self).pop("checks", None)
 
     def at_zero_step(self, estimates: Sequence[Estimate]) -> Estimate:
         return extrapolated(estimates, self.order, self.settings.process.coupled)
@@ -58,7 +68,21 @@ class Trial:
 
     @property
     def longest_tau(self) -> float:
-        return max(found.tau_int or 0 for found in self.judged.values())
+        return max((found.tau_int or 0 for found in self.judged.values()), default=0)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether enough counts to test the process."""
+        return not self.ended and self.levels[0].survey.kept >= _FEWEST_ROWS * self.settings.process.replicas
+
+    @property
+    def awaits_examination(self) -> bool:
+        return self.has_evidence and not self.examination
+
+    @property
+    def is_real(self) -> bool:
+        """Whether the process has stayed on the real manifold."""
+        return self.settings.process.unitary or all((level.survey.mean_norm or 0) < _REAL for level in self.levels)
 
     def release(self) -> None:
         """The evidence is gathered again if it is needed."""
@@ -67,11 +91,11 @@ class Trial:
 
     @cached_property
     def evidence(self) -> list[Evidence]:
-        """Of the finest two levels, with the same cut-offs. Of a long array, only some entries are examined."""
-        names = list(self.judged)[:: -(-len(self.judged) // _MOST_EXAMINED)]
-        columns = self.settings.process.row.names or ()
-        images = [column for name in names for power in (1, 2) if (column := image(name, power)) in columns]
-        watched = [image(name, 1) for name in names if image(name, 1) in columns and self.can_hide]
+        """Of the finest two levels, with the same cut-offs."""
+        names, columns = list(self.finite), set(self.settings.process.row.names or ())
+        probed = [*names, *self.model.witnesses]
+        images = [column for name in probed for power in (1, 2) if (column := image(name, power)) in columns]
+        watched = [image(name, 1) for name in probed if image(name, 1) in columns and self.can_hide]
         watched += OF_SOLVER * self.model.noisy
         memory = 2 * self.longest_tau / self.settings.process.measure_every
         found: list[Evidence] = []
@@ -100,30 +124,36 @@ class Trial:
     def sites(self) -> int:
         return math.prod(self.model.shape) if len(self.model.shape) > 1 else 1
 
-    def curves(self, power: int = 1) -> dict[str, boundary.Curve]:
-        columns = {
-            name: image(name, power) for name in self.judged if image(name, power) in self.evidence[-1].cells.names
+    def curves(self, power: int = 1, names: Iterable[str] | None = None) -> dict[str, boundary.Curve]:
+        """A run that is older than the witnesses has none."""
+        cells = self.evidence[-1].cells
+        witnesses = (k for k in self.model.witnesses if self.settings.process.probes and cells.of(image(k, 1)).any())
+        columns = {name: image(name, power) for name in ([*self.judged, *witnesses] if names is None else names)}
+        known = set(cells.names)
+        return {
+            k: boundary.Curve.of(self.evidence, column, self.order) for k, column in columns.items() if column in known
         }
-        return {name: boundary.Curve.of(self.evidence, column, self.order) for name, column in columns.items()}
 
     @cached_property
     def corrected(self) -> dict[str, Estimate]:
         if not self.finest.survey.kept or len(self.levels) < 2:
             return {}
-        first = self.curves()
-        found = {
-            name: boundary.corrected(self.observables[name], first[name], b2) for name, b2 in self.curves(2).items()
-        }
+        second = self.curves(2, self.judged)
+        first = self.curves(1, second)
+        found = {name: boundary.corrected(self.observables[name], first[name], b2) for name, b2 in second.items()}
         return {name: estimate for name, estimate in found.items() if estimate}
 
     @cached_property
     def unsettled(self) -> list[str]:
         """The observables that need a finer step."""
+        return self.needing_finer_step(self.judged)
+
+    def needing_finer_step(self, names: Iterable[str]) -> list[str]:
         found = {
             name: Extrapolation.of(
                 [level.observables[name] for level in self.levels], self.order, self.settings.process.coupled
             )
-            for name in self.judged
+            for name in names
         }
         return [name for name, extrapolation in found.items() if extrapolation and not extrapolation.settled]
 

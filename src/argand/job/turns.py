@@ -28,13 +28,22 @@ _FIRST_TURN = 20.0  # seconds
 
 
 class Turns:
-    """Of `count` levels. ensemble_for(process, level) gives the replicas of one."""
+    """Of `count` levels. ensemble_for(process, level) gives the replicas of one.
+
+    note(rows) is told before the first level writes a checkpoint.
+    """
 
     def __init__(
-        self, path: Path, run: Settings, count: int, ensemble_for: Callable[[Process, int], Spread], stop: Stop
+        self,
+        path: Path,
+        run: Settings,
+        count: int,
+        ensemble_for: Callable[[Process, int], Spread],
+        stop: Stop,
+        note: Callable[[int], None],
     ) -> None:
         self._path, self._run, self._count, self._ensemble_for, self._stop = path, run, count, ensemble_for, stop
-        self._done = [0] * count  # rows
+        self._note, self._done = note, [0] * count  # rows
 
     def take(self, watch: Watch) -> tuple[list[Level], Check | None]:
         """Until all have finished, one has failed, or the job must stop."""
@@ -85,7 +94,9 @@ class Turns:
         if (run := self._run if level else settings) != stored.settings_in(self._path):
             stored.write_settings(self._path, run)
         driver = Driver(folder, settings, ensemble, history.first(rows or 0), spectrum, self._stop, began)
-        return driver.run(Schedule(settings, fewest_rows), watch, rows is None, pause)
+        return driver.run(
+            Schedule(settings, fewest_rows), watch, rows is None, pause, (lambda _: None) if level else self._note
+        )
 
 
 def _has_all_files(folder: Path, history: StoredHistory, spectrum: Spectrum | None) -> bool:

@@ -25,6 +25,9 @@ class Traces:
     forward: complex
     backward: complex
 
+    def action(self, p: np.ndarray) -> complex:
+        return -self.forward * np.trace(p) - self.backward * np.trace(np.linalg.inv(p))
+
     def gradient(self, p: Matrix, inverse: Matrix) -> Matrix:
         return combination([-self.forward, self.backward], [p, inverse])
 
@@ -67,8 +70,10 @@ class Chain(LinkModel):
         return self.links * (abs(self._traces.forward) + abs(self._traces.backward))
 
     def action(self, links: np.ndarray) -> complex:
-        p = lines.products(links)
-        return -self._traces.forward * np.trace(p) - self._traces.backward * np.trace(np.linalg.inv(p))
+        return self._traces.action(lines.products(links))
+
+    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+        return self._traces.action(lines[0]).real
 
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         return [lattice.launch(lines.drift, u, drift, self._traces)]

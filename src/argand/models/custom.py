@@ -81,7 +81,7 @@ class Custom(FlatModel):
         )
         bare = cls(object=Described.of(model, name_of(model)), variables=model.size, gives=(), parameters=values)
         z = np.stack([bare.example(np.random.default_rng(k))[0] for k in range(3)])
-        forces, names = bare._forces(z), tuple(bare._observed(z))
+        forces, names = bare._forces(z), tuple(bare.observed_at(z))
         if not names:
             raise InputError(f"{bare.object}.observe must return at least one observable")
         name = fingerprinted(name_of(model), forces)
@@ -119,7 +119,10 @@ class Custom(FlatModel):
             raise InputError(f"{name_of(self._own)}.drift must return the shape {z.shape} of z, not {forces.shape}")
         return forces
 
-    def _observed(self, z: np.ndarray) -> dict[str, np.ndarray]:
+    def forces_of(self, values: np.ndarray) -> np.ndarray:
+        return self._forces(values[:, 0].copy())[:, None]
+
+    def observed_at(self, z: np.ndarray) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
         if not isinstance(observed := self._own.observe(z), Mapping):
             raise InputError(f"{name_of(self._own)}.observe must return a dictionary of observables by name")
@@ -138,7 +141,7 @@ class Custom(FlatModel):
 
     def measure(self, lattice: Lattice, state: State, tally: Tally) -> Plan:
         def observe(z: np.ndarray) -> np.ndarray:
-            found = self._observed(z)
+            found = self.observed_at(z)
             return np.stack([found[name] for name in self.gives], axis=1)
 
         return [partial(_call, lattice, observe, state.field, tally.parts)]

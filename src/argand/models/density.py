@@ -56,12 +56,18 @@ class Density(FlatModel):
 
         return {symbol: value(*symbol.detail) for symbol in symbols(formulas, "parameter")}
 
-    def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:
-        on_sites, known = values.reshape(*values.shape[:-2], *self.shape, -1), self.parameters_in(formula)
-        for symbol in symbols([formula], "variable"):
+    def _on_sites(self, formulas: list[Node], values: np.ndarray) -> list[np.ndarray]:
+        on_sites, known = values.reshape(*values.shape[:-2], *self.shape, -1), self.parameters_in(*formulas)
+        for symbol in symbols(formulas, "variable"):
             component, shift = symbol.detail
             known[symbol] = np.roll(on_sites[..., component], np.negative(shift), range(-len(shift), 0))
-        return np.broadcast_to(evaluate([formula], known)[0], on_sites.shape[:-1])
+        return [np.broadcast_to(value, on_sites.shape[:-1]) for value in evaluate(formulas, known)]
+
+    def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:
+        return self._on_sites([formula], values)[0]
+
+    def forces_of(self, values: np.ndarray) -> np.ndarray:
+        return np.stack(self._on_sites(self.forces, values), axis=-1).reshape(values.shape)
 
     def action_of(self, values: np.ndarray) -> np.ndarray:
         return self.value_of(self.density, values).reshape(len(values), -1).sum(axis=1)
@@ -107,14 +113,16 @@ class Density(FlatModel):
     def sums(self) -> dict[Node, int]:
         found = (
             s
-            for s in walk([*self.formulas.values(), *self.second_images.values(), *chain(*self.zeros)])
+            for s in walk(
+                chain(self.formulas.values(), self.witnesses.values(), self.second_images.values(), *self.zeros)
+            )
             if s.operation in _SUMS
         )
         return {s: self.shape[-1] if s.operation == "slices" else 1 for s in found}
 
     @cached_property
     def constants(self) -> dict[Node, Any]:
-        return self.parameters_in(*self.formulas.values())
+        return self.parameters_in(*self.formulas.values(), *self.witnesses.values())
 
     def observable(self, name: str, formula: Node) -> Node:
         """A formula of the variables means its mean over the lattice."""

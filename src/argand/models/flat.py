@@ -56,6 +56,12 @@ class FlatModel(Model):
     def example(self, random: np.random.Generator) -> np.ndarray:
         return random.normal(0, (0.6, 0.1), (math.prod(self.shape), *self.site_shape, 2)).view(complex)[..., 0]
 
+    def on_the_way(self, values: np.ndarray, s: np.ndarray | float) -> np.ndarray:
+        return values.real + 1j * np.multiply.outer(s, values.imag)
+
+    def height(self, values: np.ndarray) -> float:
+        return float(np.linalg.norm(values.imag))
+
     def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         from scipy.linalg import expm
 
@@ -71,6 +77,10 @@ class FlatModel(Model):
 
     def action_of(self, values: np.ndarray) -> np.ndarray | None:
         """Of each of values[configuration, site, component], if the model knows it."""
+        return None
+
+    def forces_of(self, values: np.ndarray) -> np.ndarray | None:
+        """The drift at those, with no kernel, if it can be had in NumPy."""
         return None
 
     def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:

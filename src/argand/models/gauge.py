@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -108,6 +109,29 @@ class LinkModel(Model):
     def action(self, links: np.ndarray) -> complex:
         """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
 
+    @property
+    def feels_centre(self) -> bool:
+        """Whether the weight differs between the centre sectors of a lattice."""
+        return False
+
+    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+        """The part of Re S that changes if a centre element multiplies all lines that wind around a direction.
+
+        lines[k, row, column] stand for all of them. An estimate will do.
+        """
+        return 0.0
+
+    @property
+    def favoured_sector(self) -> tuple[int, ...]:
+        """For each direction, the k for which lines of e^(2πik/N) have the largest weight."""
+        n = self.colours
+        sectors = sorted(range(-((n - 1) // 2), n // 2 + 1), key=lambda k: (abs(k), -k))
+
+        def action(direction: int, k: int) -> float:
+            return round(self.centre_action(direction, np.exp(2j * np.pi * k / n) * np.eye(n)[None]), 6)
+
+        return tuple(min(sectors, key=partial(action, direction)) for direction in range(len(self.shape)))
+
     def by_name(self, tally: Tally) -> dict[str, Tally]:
         return {symbol.detail[0]: tally.entry(k) for k, symbol in enumerate(self.sums)}
 
@@ -121,6 +145,14 @@ class LinkModel(Model):
 
     def example(self, random: np.random.Generator) -> np.ndarray:
         return self._near_one(random, math.prod(self.shape), len(self.shape))
+
+    def on_the_way(self, values: np.ndarray, s: np.ndarray | float) -> np.ndarray:
+        """A power of the Hermitian factor of each link."""
+        left, sizes, right = np.linalg.svd(values)
+        return left * np.exp(np.multiply.outer(s, np.log(sizes)))[..., None, :] @ right
+
+    def height(self, values: np.ndarray) -> float:
+        return float(np.linalg.norm(np.log(np.linalg.svd(values, compute_uv=False))))
 
     def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         g = self._near_one(random, *self.shape)

@@ -58,6 +58,10 @@ class StaticQuarks(PolyakovLoops):
     def _excess(self, p: Matrix, inverse: Matrix) -> Matrix:
         return self.quarks.occupation(p) - self.antiquarks.occupation(inverse)
 
+    def action(self, p: np.ndarray) -> complex:
+        logarithm = self.quarks.log_determinant(p) + self.antiquarks.log_determinant(np.linalg.inv(p))
+        return complex(-self.power * logarithm.real, -self.power * logarithm.imag)  # which may be infinite
+
     def gradient(self, p: Matrix, inverse: Matrix) -> Matrix:
         return self._excess(p, inverse) * -self.power
 
@@ -110,13 +114,17 @@ class HeavyDense(YangMills):
         return [[parameter(f"{name} {k}") for name in SIGHTS] for k in range(2)]
 
     @property
-    def centre_charged(self) -> tuple[str, ...]:
-        return () if self.kappa else super().centre_charged
+    def feels_centre(self) -> bool:
+        return self.kappa > 0
+
+    @np.errstate(divide="ignore")
+    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+        if direction < len(self.lattice) - 1:
+            return 0.0
+        return self._on_lines.action(lines).real * self.volume("polyakov") / len(lines)
 
     def action(self, links: np.ndarray) -> complex:
-        static, p = self._on_lines, lines.products(links)
-        log_determinant = static.quarks.log_determinant(p) + static.antiquarks.log_determinant(np.linalg.inv(p))
-        return super().action(links) - static.power * log_determinant
+        return super().action(links) + self._on_lines.action(lines.products(links))
 
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         quarks = lattice.launch(lines.drift, u, drift, self._on_lines)

@@ -28,9 +28,10 @@ class LineObservables(Protocol):
     def observe(self, p: Matrix, inverse: Matrix) -> dict[str, Complex]: ...
 
 
-def products(links: np.ndarray) -> np.ndarray:
-    """P[x, y, …, row, column], for a model's `action`."""
-    return reduce(np.matmul, np.moveaxis(links[..., -1, :, :], -3, 0))
+def products(links: np.ndarray, direction: int | None = None) -> np.ndarray:
+    """P[x, y, …, row, column] in NumPy, of the lines along time or another direction."""
+    mu = -1 if direction is None else direction - links.shape[-3]
+    return reduce(np.matmul, np.moveaxis(links[..., mu, :, :], mu - 2, 0))
 
 
 def _along(start: Site, count: Value | np.int64) -> Iterator[Site]:

@@ -18,6 +18,8 @@ DIAGNOSTICS = ("age", "norm", "largest_drift", "steps", "sweeps")  # a row of th
 OF_SOLVER = ("quark_drift", "iterations")  # with these between, if there are quarks
 ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors that can vanish
 CENSUS = "drift counts"  # and this on a lattice, unless the run is older than the column
+WITNESS = "witness "  # begins the name of an observable of which only L_c O is kept
+HUGE = 1e70  # stands for a value that has overflowed; the analysis takes fourth powers
 MOST, _LONGEST_NAME = 2000, 80
 
 

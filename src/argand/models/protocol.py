@@ -136,6 +136,14 @@ class Model(Keys, ABC):
     def example(self, random: np.random.Generator) -> np.ndarray:
         """Complexified values[site, component, …] with no symmetry."""
 
+    @abstractmethod
+    def on_the_way(self, values: np.ndarray, s: np.ndarray | float) -> np.ndarray:
+        """Holomorphic in s: on the real manifold if that is imaginary, and the values at s = 1. Its axes come first."""
+
+    @abstractmethod
+    def height(self, values: np.ndarray) -> float:
+        """The length of that way."""
+
     def _example(self) -> Any:
         return self.configuration(self.example(np.random.default_rng(0)))
 
@@ -186,14 +194,15 @@ class Model(Keys, ABC):
     def functions(self) -> dict[str, Function]:
         return {name: given for name, given in self.observables.items() if isinstance(given, Function)}
 
-    def _evaluated(self, formulas: Iterable[Node], sums: np.ndarray) -> list[np.ndarray]:
+    def evaluated(self, formulas: Iterable[Node], sums: np.ndarray) -> list[np.ndarray]:
         known = dict(zip(self.sums, np.split(sums, np.cumsum(list(self.sums.values())), axis=-1), strict=False))
         return [np.atleast_1d(value) for value in evaluate(list(formulas), self.constants | known)]
 
-    def observe(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+    def observe(self, sums: np.ndarray, witnesses: bool = False) -> dict[str, np.ndarray]:
         """The formulas, of sums[…, entry]. An array's entries have names such as g[3]."""
         found: dict[str, np.ndarray] = {}
-        for name, value in zip(self.formulas, self._evaluated(self.formulas.values(), sums), strict=True):
+        formulas = self.formulas | self.witnesses if witnesses else self.formulas
+        for name, value in zip(formulas, self.evaluated(formulas.values(), sums), strict=True):
             names = own.entries(name, value.shape[-1:] if value.shape[-1] > 1 else ())
             found |= dict(zip(names, np.moveaxis(value, -1, 0), strict=True))
         return found
@@ -216,15 +225,20 @@ class Model(Keys, ABC):
         return math.inf
 
     @property
-    def centre_charged(self) -> tuple[str, ...]:
-        """The observables that a symmetry makes zero, although the process may stay in one of its sectors."""
+    def witnesses(self) -> dict[str, Node]:
+        """Formulas whose L_c O is measured for the sake of the Python functions, which have none."""
+        return {}
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The observables that it measures unasked, and on which no other depends. The run's verdict omits them."""
         return ()
 
     def examine(self, sums: np.ndarray, plain: bool) -> dict[str, np.ndarray]:
-        """Those, as columns of the history. The images hold only for a `plain` process, with no kernel."""
+        """The zeros and the second images, as columns of the history. A `plain` process has no kernel."""
         known = self.second_images if plain else {}
-        images = zip(known, self._evaluated(known.values(), sums), strict=True)
-        sights = [[value[..., 0] for value in self._evaluated(factor, sums)] for factor in self.zeros]
+        images = zip(known, self.evaluated(known.values(), sums), strict=True)
+        sights = [[value[..., 0] for value in self.evaluated(factor, sums)] for factor in self.zeros]
         return {own.image(name, 2): value[..., 0] for name, value in images} | (summary(sights) if sights else {})
 
     @cached_property

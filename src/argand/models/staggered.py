@@ -21,7 +21,7 @@ from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models.gauge import Gauge, LinkModel, NoisyGauge
 from argand.models.protocol import Drift
-from argand.models.quarks import spectrum, stout, traces
+from argand.models.quarks import free, spectrum, stout, traces
 from argand.models.quarks.operator import hopping_matrix
 from argand.models.quarks.stout import Stout
 from argand.models.quarks.traces import MOST_SPECIES, Sources, Species, Traces
@@ -115,8 +115,17 @@ class Staggered(YangMills):
         return super().fields + 3 + 20 / (len(self.lattice) * self.colours) + 2 * self.stout_steps
 
     @property
-    def centre_charged(self) -> tuple[str, ...]:
-        return ()
+    def feels_centre(self) -> bool:
+        return True
+
+    @cached_property
+    def _windings(self) -> np.ndarray:
+        return sum(one.flavours / 4 * free.windings(self.lattice, one.mass, one.mu) for one in self.species)  # type: ignore[return-value]
+
+    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+        """As if the quarks were free, but for the lines that wind once or twice."""
+        traces = [np.trace(np.linalg.matrix_power(lines, k), axis1=1, axis2=2).mean() for k in free.WINDINGS]
+        return -float((self._windings[direction] @ traces).real)
 
     def miniature(self) -> LinkModel:
         return replace(super().miniature(), sources=4)  # type: ignore[call-arg]

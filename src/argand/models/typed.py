@@ -64,6 +64,11 @@ class Typed(Density):
         parsed = own.parsed(self.observables or self.default_observables(), self.observables_vocabulary)
         return {name: self.observable(name, formula) for name, formula in parsed.items()}
 
+    @cached_property
+    def witnesses(self) -> dict[str, Node]:
+        parsed = own.parsed(self.default_observables(), self.observables_vocabulary) if self.functions else {}
+        return {f"{own.WITNESS}{k}": self.observable(name, parsed[name]) for k, name in enumerate(parsed)}
+
     @property
     def observables_vocabulary(self) -> Any:
         return self.vocabulary

@@ -100,8 +100,9 @@ class YangMills(LinkModel):
         return PolyakovLoops()
 
     @property
-    def centre_charged(self) -> tuple[str, ...]:
-        return "polyakov", "polyakov_inverse"
+    def extras(self) -> tuple[str, ...]:
+        loops = () if self.feels_centre else ("polyakov", "polyakov_inverse")
+        return loops + ("Q", "Q2") * (self._measures_charge and self.kind == YangMills.kind and not self.theta)
 
     def miniature(self) -> LinkModel:
         return replace(

@@ -39,7 +39,7 @@ def observables(traces: Traces, estimates: Mapping[str, Estimate], step: float) 
             if estimate.value is not None:
                 panel.axhline(float(part(estimate.value)), color=ORANGE, ls="--", lw=1, label="result")
             _over_time(panel, traces)
-            style.title(panel, name, label)
+            style.title(panel, name, label, warning(estimate))
     for panel in grid[-1]:
         panel.set_xlabel(f"Langevin time, at the step {step:g}")
     style.legend(figure)

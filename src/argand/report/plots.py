@@ -17,10 +17,9 @@ def against_parameter(
     name: str,
     parameters: Sequence[Mapping[str, Any]],
     estimates: Sequence[Estimate],
-    failed: Sequence[bool],
     exact: Sequence[tuple[np.ndarray, np.ndarray]] = (),
 ) -> Figure:
-    """Both parts against the first parameter. Points that failed or have no error are marked, and not joined.
+    """Both parts against the first parameter. Points that have not passed are marked.
 
     `exact` has curves, each as its places and its values.
     """
@@ -29,7 +28,8 @@ def against_parameter(
     x = np.array([point[along] if numeric else str(point[along]) for point in parameters])
     values, errors = by_part(estimates)
     curve_of = np.array([", ".join(f"{key} = {point[key]}" for key in others) for point in parameters])
-    broken, unsure = np.array(failed), np.isnan(errors[0])
+    broken, unsure = np.array([found.verdict == "failed" for found in estimates]), np.isnan(errors[0])
+    doubtful = np.array([found.verdict == "inconclusive" for found in estimates]) & ~unsure
 
     figure = style.Plot(figsize=(6.4, 5.2), layout="constrained")
     panels = figure.subplots(2, sharex=True, height_ratios=(3, 2))
@@ -41,6 +41,10 @@ def against_parameter(
             line, *_ = panel.errorbar(*drawn, fmt="o" if exact else "o-", ms=4, lw=1, capsize=2, label=curve)
             if others and (wrong := (curve_of == curve) & broken).any():  # which curve a cross belongs to
                 panel.plot(x[wrong], values[part, wrong], "o", ms=10, mfc="none", color=line.get_color())
+        if doubtful.any():
+            panel.plot(
+                x[doubtful], values[part, doubtful], "s", ms=9, mfc="none", color=style.ORANGE, label="inconclusive"
+            )
         for places, truth in exact:
             panel.plot(places, (truth.real, truth.imag)[part], "k", lw=1, zorder=1, label="exact")
         for chosen, marker, meaning in (broken, "rx", "failed"), (unsure & ~broken, "k.", "no error"):

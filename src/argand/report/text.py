@@ -44,6 +44,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             name,
             *(part if part[0] == "-" else f" {part}" for part in e.parts()),
             f"{e.tau_int:.2g}" if e.tau_int else "-",
+            e.verdict or "-",
         )
         for name, e in observables.items()
     ]
@@ -52,7 +53,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
         [
             heading(run["model"]),
             "",
-            *table([("observable", " real", " imaginary", "tau_int"), *rows]),
+            *table([("observable", " real", " imaginary", "tau_int", "verdict"), *rows]),
             "",
             f"replicas {run['replicas']}, time {run['time']:.4g} each after {run['thermalisation']:.4g} to thermalise, "
             f"step {' and '.join(f'{step:g}' for step in run['levels'])}, seed {run['seed']}, {run['seconds']:.1f} s",
@@ -61,6 +62,8 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             "",
             f"verdict: {run['verdict']}",
             *_checks(run["checks"]),
+            *["", "left out of that verdict, since no other result depends on it:"] * bool(run["checks_of_extras"]),
+            *_checks(run["checks_of_extras"]),
             "",
             f"stored in {run['directory']}",
             *([] if run["finished"] or run["verdict"] == "failed" else [unfinished(run["directory"])]),
@@ -74,7 +77,7 @@ def unfinished(directory: str) -> str:
 
 def _checks(checks: Sequence[Mapping[str, str]]) -> Iterator[str]:
     if passed := [check["name"] for check in checks if check["outcome"] == "passed"]:
-        yield f"  passed: {', '.join(passed)}"
+        yield from textwrap.wrap(f"passed: {', '.join(passed)}", WIDTH, initial_indent="  ", subsequent_indent="    ")
     for outcome in "failed", "inconclusive":
         for check in checks:
             if check["outcome"] == outcome:

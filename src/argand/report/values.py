@@ -18,6 +18,11 @@ def by_part(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
     return drawable(values).T, drawable([e.error or (math.nan,) * 2 for e in estimates]).T
 
 
+def warning(estimate: Estimate) -> str:
+    """For a title."""
+    return f"[{estimate.verdict}]" if estimate.verdict in ("failed", "inconclusive") else ""
+
+
 @style.styled
 def against_step(
     results: Mapping[str, Estimate], levels: Sequence[Mapping[str, Estimate]], steps: Sequence[float], order: int
@@ -34,7 +39,7 @@ def against_step(
                 panel.errorbar(
                     0, y[0], error[0], fmt="D", color=ORANGE, capsize=2, label="result, with its whole error"
                 )
-            style.title(panel, name, label)
+            style.title(panel, name, label, warning(result))
     for panel in grid[-1]:
         labels = [f"{step:.3g}" if place > 0.1 else "" for step, place in zip(steps, places, strict=True)]
         panel.set_xticks([0, *places], ["0", *labels])
@@ -49,7 +54,12 @@ def against_index(arrays: Mapping[str, Sequence[Estimate]]) -> Figure:
     for row, (name, entries) in zip(grid, arrays.items(), strict=True):
         for panel, label, y, error in zip(row, PARTS, *by_part(entries), strict=True):
             panel.errorbar(np.arange(len(y)), y, error, fmt="o", ms=4 if len(y) < 50 else 1.5, lw=0.8, color=BLUE)
+            for verdict, marker, colour in ("inconclusive", "s", ORANGE), ("failed", "x", "red"):
+                if chosen := [k for k, entry in enumerate(entries) if entry.verdict == verdict]:
+                    panel.plot(chosen, y[chosen], marker, ms=7, mfc="none", color=colour, label=verdict)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
             panel.set_xlabel("index")
             style.title(panel, name, label)
+    if any(entry.verdict != "passed" for entries in arrays.values() for entry in entries):
+        style.legend(figure)
     return figure

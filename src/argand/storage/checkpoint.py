@@ -29,13 +29,16 @@ def save(
         store(level, values, range(values.shape[0]), lattice)
 
 
-def load(path: Path, values: Configurations) -> tuple[str, dict[str, np.ndarray], int]:
-    """Fills the configurations, and returns the run file, the clocks, and the length of the history."""
+def load(path: Path, values: Configurations, replicas: int | None = None) -> tuple[str, dict[str, np.ndarray], int]:
+    """Fills the configurations, and returns the run file, the clocks, and the length of the history.
+
+    They may be only the first of so many `replicas`.
+    """
     with reading(path) as level:
-        if stored_in(level).shape != values.shape:
+        if stored_in(level).shape != (replicas or values.shape[0], *values.shape[1:]):
             raise DamagedFile(f"{path} belongs to another run")
-        for slab in slabs(values.shape):
-            values[slab] = stored_in(level)[slab]
+        for some, sites in slabs(values.shape):
+            values[some, sites] = stored_in(level)[some.start : min(some.stop, values.shape[0]), sites]
         return run_file_of(level), arrays_in(level["replicas"]), int(level.attrs["rows"])
 
 

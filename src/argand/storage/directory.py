@@ -12,7 +12,7 @@ from argand.storage.files import UNFINISHED, replacing
 
 RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS, LOCK = "run.toml", "scan.toml", "history", "configurations", "lock"
 CRITERIA, REPORT, EIGENVALUES = "criteria.json", "report.html", "eigenvalues.h5"
-DIRAC = "dirac.h5"
+DIRAC, EXAMINATION = "dirac.h5", "examination.h5"
 
 
 @contextmanager

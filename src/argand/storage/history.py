@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from argand.analysis.rows import Rows
 from argand.errors import DamagedFile
-from argand.models.observables import CENSUS
+from argand.models.observables import CENSUS, WITNESS
 from argand.storage.files import put, reading, run_file_of, safe, writing
 
 _SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
@@ -92,15 +93,18 @@ class StoredHistory:
         if segment in self.at_hand:
             return self.at_hand[segment]
         with reading(_path(self.folder, segment)) as level:
-            columns = {name: level[safe(name)][:] for name in self._names if name != CENSUS or name in level}
-        if CENSUS in self._names:
-            columns.setdefault(CENSUS, np.zeros(columns["age"].shape, self.row[CENSUS]))
-        rows = Rows.of(columns)
+            rows = Rows.of({name: self._column(level, name) for name in self._names})
         if len(rows) < (expected := self.segment_rows if segment < self.full_segments else at_least):
             raise DamagedFile(f"{_path(self.folder, segment)} has {len(rows)} of its {expected} rows")
         if segment < min(self.full_segments, _SEGMENTS_AT_HAND):
             self.at_hand[segment] = rows
         return rows
+
+    def _column(self, level: h5py.Group, name: str) -> np.ndarray:
+        """One that is younger than the file is zero."""
+        if (name == CENSUS or name.startswith(f"L({WITNESS}")) and name not in level:
+            return np.zeros(level["age"].shape, self.row[name])
+        return level[safe(name)][:]
 
     def blocks(self) -> Iterator[Rows]:
         yield from map(self._read, range(self.full_segments))

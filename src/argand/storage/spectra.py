@@ -1,4 +1,4 @@
-"""Eigenvalues of the configurations at one row of a history."""
+"""What was found on the configurations at one row of a history, such as their eigenvalues."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,8 +10,8 @@ from argand.errors import DamagedFile
 from argand.storage.files import arrays_in, put, reading, writing
 
 
-def save(path: Path, run_file: str, rows: int, arrays: Mapping[str, np.ndarray]) -> None:
-    with writing(path, "eigenvalues", run_file) as level:
+def save(path: Path, run_file: str, rows: int, arrays: Mapping[str, np.ndarray], kind: str = "eigenvalues") -> None:
+    with writing(path, kind, run_file) as level:
         level.attrs["rows"] = rows
         for name, array in arrays.items():
             put(level, name, array)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from argand.analysis.estimates import Estimate
 from argand.analysis.gamma import FEWEST_SAMPLES
 from argand.analysis.survey import Survey
@@ -11,12 +13,13 @@ from argand.analysis.verdict import Check, named
 
 ENDING = ("storage", "runaway", "retirement", "solver")  # the checks whose failure ends a run
 _LONG_LIFE = 20  # autocorrelation times
+_JUMP = 1e3  # times a large drift
 _HEADROOM = 4  # of the limit over the mean norm
 
 
 def runaway(survey: Survey, levels: Sequence[Survey], interval: float) -> Check:
     norm, drift = max(one.largest_norm for one in levels), max(one.largest_drift for one in levels)
-    extremes = f"From the start on, the norm reached {norm:.2g} and the drift {drift:.3g}."
+    extremes = f"The norm reached {norm:.2g} and the drift {drift:.3g}."
     end = survey.sample.history.shape[0] * interval
     if not survey.lost:
         return Check("runaway", "passed", f"No replica ran away. {extremes}")
@@ -44,7 +47,7 @@ def retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: floa
     if survey.sample.limit < _HEADROOM * (survey.mean_norm or 0):
         detail += f" The limit cuts into the norm's usual range about {survey.mean_norm:.2g}, which biases the result."
         return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
-    memory = max(estimate.tau_int or 0 for estimate in estimates.values()) / interval
+    memory = max((estimate.tau_int or 0 for estimate in estimates.values()), default=0) / interval
     if 2 * memory * survey.retirements**2 > survey.kept > 0:  # each moves a mean by about 1/n, and its error is 1/√n
         detail += " That is more than the root of the number of independent samples, so it may bias the result."
         return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
@@ -52,6 +55,18 @@ def retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: floa
         detail += " That is few autocorrelation times, so the selection may bias the result."
         return Check("retirement", "inconclusive", detail, "Compare with another cooling.limit.")
     return Check("retirement", "passed", detail)
+
+
+def jumps(surveys: Sequence[Survey], scale: float) -> Check:
+    """No step follows such a drift, so the process has left its own path. `scale` is that of a large, ordinary one."""
+    parted = sum(int(np.sum(survey.parting_drifts > _JUMP * scale)) for survey in surveys)
+    largest = max(survey.largest_drift for survey in surveys)
+    if not parted and largest < _JUMP**2 * scale:
+        return Check("jumps", "passed", "No drift was far beyond what the steps can follow.")
+    detail = f"Between two measurements the drift leapt from under about {scale:.2g} to as much as {largest:.2g}."
+    detail += f" That ended the lives of {parted} replicas." * bool(parted)
+    advice = "The process meets a pole, or the step is unstable. Run again with a smaller langevin.step."
+    return Check("jumps", "inconclusive", detail, advice)
 
 
 def thermalisation(surveys: Sequence[Survey], estimates: Mapping[str, Estimate], interval: float) -> Check:
@@ -65,6 +80,7 @@ def thermalisation(surveys: Sequence[Survey], estimates: Mapping[str, Estimate],
         "inconclusive",
         f"{detail} Not settled by then: {named(unsettled)}.",
         f"The history asks for a cut of {needed:.3g}: set langevin.thermalise to that, and run for longer.",
+        tuple(unsettled),
     )
 
 
@@ -72,5 +88,5 @@ def length(survey: Survey, estimates: Mapping[str, Estimate]) -> Check:
     if short := [name for name, estimate in estimates.items() if estimate.error is None]:
         detail = f"The history is too short to give an error for {named(short)}."
         advice = f"Resume with a longer langevin.time: it takes {FEWEST_SAMPLES} independent, thermalised samples."
-        return Check("length", "inconclusive", detail, advice)
+        return Check("length", "inconclusive", detail, advice, tuple(short))
     return Check("length", "passed", f"The {survey.kept} measurements are enough to give errors.")

@@ -1,6 +1,6 @@
 """Ergodicity and stationarity: every replica, and every stretch of time, must show the same."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from argand.analysis.verdict import Check, named
 
 _UNLIKELY = 2e-4  # for all the observables together
 _SLOW, _FROZEN = 2.0, 12.0  # the variance among replicas, over what their own halves account for
-_DOMINANT, MIXED, FEWEST_STARTS = 0.5, 15, 16
+MIXED, FEWEST_STARTS = 15, 16
+_RELATED = 2.5  # standard deviations of a correlation among the replicas
 
 
 def _parts(cells: Cells, name: str) -> list[np.ndarray]:
     """Sums [group, stretch] of those of the real and the imaginary part that vary."""
-    sums = cells.sums[cells.names.index(name)].sum(axis=0)
+    sums = cells.of(name).sum(axis=0)
     return [part for part in (sums.real, sums.imag) if abs(part).max() > 1e-9 * abs(sums).max()]
 
 
@@ -43,22 +44,49 @@ def _disagreement(cells: Cells, name: str) -> tuple[float, float, float]:
     return max(found)
 
 
+def correlation_pulls(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """[i, j]: by how many standard deviations a[i] and b[j] are correlated, over their last axis."""
+    a, b = (x - x.mean(axis=1, keepdims=True) for x in (a, b))
+    a, b = (x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-300) for x in (a, b))
+    return np.arctanh(np.minimum(abs(a @ b.T), 1 - 1e-12)) * max(a.shape[1] - 3, 0) ** 0.5
+
+
+def _with_followers(cells: Cells, slow: Sequence[str], names: Iterable[str]) -> tuple[str, ...]:
+    """And the observables whose means go with theirs from replica to replica. Too few replicas cannot tell."""
+    counts = cells.counts.sum(axis=1)
+
+    def means(name: str) -> list[np.ndarray]:
+        return [part.sum(axis=1)[counts > 0] / counts[counts > 0] for part in _parts(cells, name)]
+
+    if np.count_nonzero(counts) < 4 or not len(leaders := np.array([part for name in slow for part in means(name)])):
+        return tuple(names)
+    return tuple(
+        name
+        for name in names
+        if name in slow or ((own := means(name)) and correlation_pulls(leaders, np.array(own)).max() > _RELATED)
+    )
+
+
 def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float, started_apart: bool | None) -> Check:
     """`time` is that of each. `started_apart` is None where it is not asked for."""
     name, cells = "replicas", evidence.cells
-    found = {key: _disagreement(cells, key) for key in estimates if key in cells.names}
+    found = {key: _disagreement(cells, key) for key in estimates}
     apart = {key: ratio for key, (ratio, chance, _) in found.items() if chance * len(found) < _UNLIKELY}
-    if frozen := [key for key in found if apart.get(key, 0) > _FROZEN or found[key][2] > _FROZEN**2]:
+    frozen = [key for key in found if apart.get(key, 0) > _FROZEN or found[key][2] > _FROZEN**2]
+    differing = [key for key, estimate in estimates.items() if apart.get(key, 0) > _SLOW or not estimate.replicas_agree]
+    slow = [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * MIXED > time]
+    concerned = _with_followers(cells, frozen + differing + slow, estimates) if started_apart is not False else ()
+    if frozen:
         detail = f"The replicas sit in different places, in {named(frozen)}. The result depends on where they started."
         advice = "A barrier or a zero of the weight divides them. Run for far longer, or change the variables."
-        return Check(name, "failed", detail, advice)
+        return Check(name, "failed", detail, advice, concerned)
     advice = "Resume with a longer langevin.time."
-    if slow := [key for key, estimate in estimates.items() if apart.get(key, 0) > _SLOW or not estimate.replicas_agree]:
-        detail = f"The replicas disagree on {named(slow)} by more than their histories allow."
-        return Check(name, "inconclusive", detail, advice)
-    if slow := [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * MIXED > time]:
+    if differing:
+        detail = f"The replicas disagree on {named(differing)} by more than their histories allow."
+        return Check(name, "inconclusive", detail, advice, concerned)
+    if slow:
         detail = f"Each replica has run for under {MIXED} autocorrelation times of {named(slow)}."
-        return Check(name, "inconclusive", detail, advice)
+        return Check(name, "inconclusive", detail, advice, concerned)
     if started_apart is False:
         detail = "The replicas agree, but too few started apart to show a region that they cannot reach."
         return Check(name, "inconclusive", detail, f"Run at least {FEWEST_STARTS} replicas from a hot start.")
@@ -70,8 +98,8 @@ def halves(evidence: Evidence, names: Sequence[str]) -> Check:
     from scipy.special import ndtri, stdtr
 
     cells, pulls = evidence.cells, {}
-    for name in (name for name in names if name in cells.names):
-        sums = cells.sums[cells.names.index(name)].sum(axis=0)
+    for name in names:
+        sums = cells.of(name).sum(axis=0)
         split = zip(np.split(sums, 2, axis=1), np.split(cells.counts, 2, axis=1), strict=True)
         units = [(s.sum(axis=1), n.sum(axis=1)) if len(s) >= 16 else (s.ravel(), n.ravel()) for s, n in split]
         if (fewest := min(np.count_nonzero(n) for _, n in units)) > 2:
@@ -82,15 +110,9 @@ def halves(evidence: Evidence, names: Sequence[str]) -> Check:
     limit = -ndtri(_UNLIKELY / (4 * max(len(pulls), 1)))
     if moving := [name for name, pull in pulls.items() if pull > limit]:
         detail = f"The two halves of the run differ by {max(pulls.values()):.1f} errors in {named(moving)}."
-        return Check("stationarity", "inconclusive", detail, "Raise langevin.thermalise, and run for longer.")
+        advice = "Raise langevin.thermalise, and run for longer."
+        return Check("stationarity", "inconclusive", detail, advice, _with_followers(cells, moving, names))
     return Check("stationarity", "passed", "The early and the late half of the run agree.")
-
-
-def variance(evidence: Evidence, names: Sequence[str]) -> Check:
-    if wild := {name: share for name in names if (share := evidence.dominance.get(name, 0)) > _DOMINANT}:
-        detail = f"One measurement makes {max(wild.values()):.0%} of the variance of {named(wild)}."
-        return Check("variance", "inconclusive", detail, "It may be infinite. Run for longer, or drop that observable.")
-    return Check("variance", "passed", "No single measurement dominates a variance.")
 
 
 def limit(estimates: Mapping[str, Estimate], stricter: Mapping[str, Estimate], norm: float) -> Check:

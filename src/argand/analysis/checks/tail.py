@@ -174,4 +174,4 @@ def small_parts(tail: Tail, estimates: Mapping[str, Estimate]) -> list[Check]:
         else ""
     )
     advice = "That part is carried by events too rare for this run. Quote both parts with the larger error."
-    return [Check("rare excursions", "inconclusive", detail, advice)] if swamped else []
+    return [Check("rare excursions", "inconclusive", detail, advice, tuple(swamped))] if swamped else []

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from argand.dynamics.ensemble import Ensemble
-from argand.dynamics.lives import HUGE
 from argand.dynamics.process import Process
 from argand.dynamics.replicas import Fate
 from argand.job.laboratory.study import Study
+from argand.models.observables import HUGE
 
 MOST_STEPS = 2**26  # of a trajectory; each lot has four times as many of the noise's counters
 _LOTS_IN_A_ROUND = 2**16  # which use up the counters, so that the next need other replicas' numbers
@@ -86,7 +86,8 @@ class Swarm:
             found = {name: function([z]) for name, function in self.study.functions.items()} | {"norm": z.imag**2}
         else:
             self._clocks.remaining.data[:] = 0
-            if ((row := self.ensemble.advance(1)[0])["age"] <= 0).any():
+            row = self.ensemble.advance(1)[0]
+            if (row["age"] <= 0).any() or any((row[name] == HUGE).any() for name in model.of_formulas):
                 raise RanAway
             found = {name: row[name] for name in (*model.of_formulas, "norm")}
         if model.functions:

@@ -1,0 +1,37 @@
+"""Each examination that applies to a model."""
+
+import numpy as np
+
+from argand.analysis.checks.doubts import Doubt, Examination
+from argand.examination import centre, python, sectors, singularities, slow, topology, wells, windings
+from argand.examination.side_run import SideRun
+from argand.models import FlatModel, LinkModel, YangMills
+from argand.models.density import Density
+
+
+@np.errstate(all="ignore")
+def examine(side: SideRun) -> Examination:
+    model, real = side.model, side.run.real
+    examined = {singularities.CHECK: "No pole, cut or jump lies between the real manifold and the process."}
+    doubts, others, plain = list[Doubt](), list[sectors.Sector](), real and not model.hosted
+    if isinstance(model, Density):
+        found = singularities.Singularities(side, model)
+        doubts, plain = found.doubts, plain and found.smooth
+        others += windings.sectors(side, model)
+    if not real:
+        doubts += singularities.of_means(side)
+    if not real and (model.functions or model.hosted):
+        examined[python.HOLOMORPHY] = "The Python functions are holomorphic where the process goes."
+        doubts += python.doubts(side)
+    if isinstance(model, LinkModel):
+        others += centre.sectors(side, model)
+    if isinstance(model, FlatModel) and model.forces_of(side.samples[:1]) is not None:
+        examined[slow.CHECK] = "No variable is too slow for the run, as far as the results depend on it."
+        far, unbounded = wells.search(side, model)
+        others, doubts = others + far, [*doubts, *unbounded, *slow.doubts(side)]
+    if isinstance(model, LinkModel) or slow.CHECK in examined:
+        examined[sectors.CHECK] = "No other sector or well was found that has weight, lasts, and changes a result."
+        doubts += sectors.doubts(side, others)
+    if isinstance(model, YangMills):
+        doubts += topology.doubts(side, model)
+    return Examination(examined, doubts, plain)
