@@ -11,6 +11,7 @@ from argand.analysis.estimates import Estimate
 from argand.report import style
 from argand.report.style import BLUE, INK, ORANGE, PALE, PARTS, RED, drawable
 from argand.report.traces import NORM_EDGES, Traces
+from argand.report.values import warning
 
 _REPLICAS = ("#8fb8de", "#b9c4cf", "#a9d3c5")
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from argand.analysis.checks.tail import FEWEST_BLOCKS
 from argand.analysis.evidence import Evidence
 from argand.analysis.verdict import Check, named
 
@@ -40,6 +41,9 @@ def check(evidence: Evidence, names: Sequence[str]) -> Check:
     heavy = {name: shape for name in names if (shape := _heaviness(evidence.farthest[name])) > _HEAVY}
     wild = {name: share for name in names if (share := evidence.dominance[name]) > _DOMINANT}
     if not (heavy or wild):
+        if 0 < (blocks := max((evidence.farthest[name].shape[1] for name in names), default=0)) < FEWEST_BLOCKS:
+            detail = f"There are {blocks} independent blocks of time, and the test needs {FEWEST_BLOCKS}."
+            return Check("variance", "inconclusive", detail, "Resume with a longer langevin.time.")
         return Check("variance", "passed", "No observable has a heavy tail of its own.")
     detail = (
         f"Rare, large values rule {named(f'{name}, with a Pareto index of {k:.2g}' for name, k in heavy.items())}."
