@@ -7,6 +7,7 @@ from argand.examination import centre, python, sectors, singularities, slow, top
 from argand.examination.side_run import SideRun
 from argand.models import FlatModel, LinkModel, YangMills
 from argand.models.density import Density
+from argand.models.flat import MOST_VARIABLES
 
 
 @np.errstate(all="ignore")
@@ -27,8 +28,10 @@ def examine(side: SideRun) -> Examination:
         others += centre.sectors(side, model)
     if isinstance(model, FlatModel) and model.forces_of(side.samples[:1]) is not None:
         examined[slow.CHECK] = "No variable is too slow for the run, as far as the results depend on it."
-        far, unbounded = wells.search(side, model)
-        others, doubts = others + far, [*doubts, *unbounded, *slow.doubts(side)]
+        doubts += slow.doubts(side)
+        if len(model.periodic) <= MOST_VARIABLES:
+            others += (landscape := wells.Wells(side, model)).sectors()
+            doubts += landscape.doubts()
     if isinstance(model, LinkModel) or slow.CHECK in examined:
         examined[sectors.CHECK] = "No other sector or well was found that has weight, lasts, and changes a result."
         doubts += sectors.doubts(side, others)

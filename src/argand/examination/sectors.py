@@ -9,15 +9,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
 from argand.examination.side_run import ALL, SideRun
 
+Configurational: TypeAlias = Callable[[np.ndarray], np.ndarray]  # of values[configuration, site, component, …]
 CHECK = "sectors"
 NEGLIGIBLE = 1e-7  # a weight
-_ENTROPY = 0.7  # the part of a rise in the action that is sure to remain in the free energy
 _SAMPLES, _UNLIKELY = 32, 1e-3
 _TRIED, _MOST_AT_ONCE, _ROUNDS = 0.25, 8, 2  # the first is a share of the run's time
 _MANY_VISITS, _FEW_VISITS = 10, 2
@@ -29,12 +30,17 @@ class Sector:
     """`move` takes configurations there, and `marker` gives numbers[configuration, k] that tell where they are."""
 
     name: str
-    move: Callable[[np.ndarray], np.ndarray]
-    marker: Callable[[np.ndarray], np.ndarray]
+    move: Configurational
+    marker: Configurational
     weight: float
+    phase: float  # about the sine of that of the weight, which turns a change in one part of a result into the other
     symmetric: bool  # the action is the same there, so a result can differ only by what the move does to it
     changes: np.ndarray  # [observable, part]: what that is
     exact: bool = False  # a symmetry of every configuration, so that the run itself must show no change
+
+    def shifts(self, changes: np.ndarray) -> np.ndarray:
+        """Of the results, if it is left out."""
+        return (changes + self.phase * changes[:, ::-1]) / (1 + 1 / self.weight)
 
 
 def looks(side: SideRun) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -56,26 +62,21 @@ def significant(differences: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return np.where(mean > noise, mean, 0.0)
 
 
-def weight_of(rise: float) -> float:
-    return math.exp(-max(rise * _ENTROPY, rise) if rise < 0 else -rise * _ENTROPY) if rise > -700 else math.inf
-
-
 def shifted(
-    side: SideRun,
-    name: str,
-    move: Callable[[np.ndarray], np.ndarray],
-    marker: Callable[[np.ndarray], np.ndarray],
-    action: Callable[[np.ndarray], np.ndarray],
+    side: SideRun, name: str, move: Configurational, marker: Configurational, action: Configurational, copies: int = 1
 ) -> Iterator[Sector]:
-    """For a move that keeps the measure, the weight is the mean of e^−ΔS."""
+    """For a move that keeps the measure, the weight is the mean of e^−ΔS. It stands for so many `copies`."""
     found = looks(side)
     valid = np.array([valid for _, valid in found])
     rises = np.array([action(move(values)) - action(values) for values, _ in found])
-    weight = max(weight_of(rises[valid].mean()), np.exp(-rises[valid]).mean())
+    seen = rises.real[valid]
+    normal = np.exp(min(seen.var(), abs(seen.mean())) / 2 - seen.mean())  # for the tail that the samples miss
+    weight = copies * max(normal, np.exp(-seen).mean())
     if weight > NEGLIGIBLE:
         changes = np.stack([side.observe(move(values)) - side.observe(values) for values, _ in found], axis=1)
         sizes = significant(np.stack([changes.real, changes.imag], axis=1), valid)
-        yield Sector(name, move, marker, weight, not significant(rises, valid) > 1e-9, sizes, not rises.any())
+        phase, symmetric = abs(np.sin(rises.imag[valid])).mean(), not significant(rises.real, valid) > 1e-9
+        yield Sector(name, move, marker, weight, phase, symmetric, sizes, not rises.any())
 
 
 def doubts(side: SideRun, sectors: Sequence[Sector]) -> Iterator[Doubt]:
@@ -84,8 +85,7 @@ def doubts(side: SideRun, sectors: Sequence[Sector]) -> Iterator[Doubt]:
     scatter = errors * math.sqrt(side.run.kept)  # at least that of one configuration
 
     def matters(sector: Sector) -> bool:
-        most = sector.changes + scatter * (not sector.symmetric)
-        return bool((min(sector.weight, 1) * most > 0.5 * errors + rounding).any())
+        return bool((sector.shifts(sector.changes + scatter * (not sector.symmetric)) > errors / 2 + rounding).any())
 
     sectors = sorted(filter(matters, sectors), key=lambda sector: -sector.weight)
     tried, size = [sector for sector in sectors if not sector.exact], min(side.process.replicas, _MOST_AT_ONCE)
@@ -98,8 +98,7 @@ def doubts(side: SideRun, sectors: Sequence[Sector]) -> Iterator[Doubt]:
         visits = min(sector.weight, 1) * side.run.rows * side.run.replicas / stay.rows
         if visits < _MANY_VISITS or stay.rows > _TRIED * side.run.rows:
             unseen = stay.noise * (visits < _FEW_VISITS and not sector.symmetric)
-            change = np.maximum(sector.changes, stay.changes) + unseen
-            shifts = change / (1 + 1 / sector.weight) / max(visits, 1) ** 0.5
+            shifts = sector.shifts(np.maximum(sector.changes, stay.changes) + unseen) / max(visits, 1) ** 0.5
             wrong = sector.weight > 10 and visits < _FEW_VISITS
             yield Doubt(
                 CHECK,
@@ -120,11 +119,10 @@ class _Stay:
 def _detail(side: SideRun, sector: Sector, stay: _Stay) -> str:
     if sector.exact:
         return f"The process does not pass freely to {sector.name}, which has the same weight."
-    lasting = f"for about {stay.rows * side.process.measure_every:.2g} units of time" * bool(stay.rows < math.inf)
-    weight = f"about {sector.weight:.1g} times the weight" if sector.weight < 1e3 else "far more than the weight"
-    return (
-        f"Replicas that are put in {sector.name} stay there {lasting or 'for good'}, and it has {weight} of the run's."
-    )
+    time = stay.rows * side.process.measure_every
+    lasting = f" for about {time:.2g} units of time" if time < math.inf else ""
+    weight = f"{sector.weight:.1g} times that of" if sector.weight < 10 else "far more than"
+    return f"Replicas that are put in {sector.name} stay there{lasting}. Its weight may be {weight} the run's."
 
 
 def _stays(side: SideRun, sectors: Sequence[Sector]) -> list[_Stay]:

@@ -1,9 +1,10 @@
 """The topological charge of SU(N) in four dimensions, which freezes at weak coupling.
 
-Hot starts leave charges behind. If the charge of the smoothed links still remembers itself after a twenty-fourth of
-the run, the run has not passed between its sectors often enough. That is tried without quarks, θ and Im β.
+Replicas start from a smooth field that has a charge. If their smoothed links still show it after a twelfth of the run's
+time, the run has not passed between the sectors often enough. That is tried without quarks, θ and Im β.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,50 +15,48 @@ from argand.dynamics import defaults
 from argand.dynamics.process import Process
 from argand.examination.sectors import CHECK
 from argand.examination.side_run import ALL, SideRun
+from argand.examination.windings import flux
 from argand.formulas.graph import parameter, walk
 from argand.models import YangMills
 
-_LONGEST, _REPLICAS = 12, (4, 16)
-_LOOKS, _SHARE = 4, 1 / 24  # of the run's time between two
+_LONGEST, _REPLICAS, _SHARE = 12, (4, 16), 1 / 12
 _COLD, _FLOW_STEP, _FLOW_TIME = 1e10, 0.1, 2.5  # at such a β the process is the gradient flow
-_CHARGED, _REMEMBERED = 0.4, 0.5
+_SITES_PER_CHARGE, _KEPT, _SURE = 1000, 0.2, 2.0  # the second of the charge; standard deviations
 
 
 def doubts(side: SideRun, model: YangMills) -> Iterator[Doubt]:
     if "Q" not in model.measured:
         return
-    charges = _charges(side, model)
-    early, late = (np.where(abs(q) > _CHARGED, q, 0) for q in (charges[:-1], charges[1:]))
-    if np.sum(early * late) > _REMEMBERED * np.sum(early**2):
+    kept = _kept(side, model)
+    if kept.mean() > max(_KEPT, _SURE * kept.std(ddof=1) / len(kept) ** 0.5):
         charged = [name for name, formula in model.formulas.items() if parameter("Q") in walk([formula])]
-        others = [name for name in model.observed if name not in model.of_formulas]
-        detail = "The topological charge is frozen, or too slow for this run: hot starts keep theirs."
+        unknown = [name for name in model.observed if name not in model.of_formulas]
+        detail = (
+            f"The topological charge is frozen, or too slow: replicas that are given one keep {kept.mean():.0%} of it "
+            "for a twelfth of the run."
+        )
         advice = "Run for far longer, or at a smaller beta."
-        yield Doubt(CHECK, detail, advice, observables=() if model.theta else charged + others)
+        yield Doubt(CHECK, detail, advice, observables=() if model.theta else charged + unknown)
 
 
-def _charges(side: SideRun, model: YangMills) -> np.ndarray:
-    """[look, replica]"""
-    lattice = tuple(min(extent, _LONGEST) for extent in model.lattice)
-    pure = YangMills(lattice=lattice, colours=model.colours, beta=model.beta.real, gauge_action=model.gauge_action)
+def _kept(side: SideRun, model: YangMills) -> np.ndarray:
+    """The share of the charge, in each replica."""
+    n, lattice = model.colours, tuple(min(extent, _LONGEST) for extent in model.lattice)
+    pure = YangMills(lattice=lattice, colours=n, beta=model.beta.real, gauge_action=model.gauge_action)
     step = defaults.step(pure, scheme := defaults.scheme(pure, False), checked=True)
     time = _SHARE * side.run.rows * side.process.measure_every
     replicas = int(np.clip(side.run.replicas * model.size // pure.size, *_REPLICAS))
-    process = Process(
-        model=pure, replicas=replicas, seed=side.process.seed, step=step, measure_every=time, scheme=scheme, start="hot"
-    )
-    unit = model.colours / _COLD
-    cold = replace(pure, beta=_COLD, gauge_action="wilson")
-    flowing = replace(process, model=cold, step=_FLOW_STEP * unit, measure_every=_FLOW_TIME * unit, adaptive=False)
-    (hot := side.ensemble_for(process)).start()
-    states = []
-    for _ in range(_LOOKS):
-        side.advance(1, hot)
-        states.append(hot.configurations()[ALL])
-    flow, charges = side.ensemble_for(flowing), []
-    for values in states:
-        flow.start()
-        flow.configurations()[ALL] = values
-        flow.restore({})
-        charges.append(side.advance(1, flow)["Q"][0].real)
-    return np.array(charges)
+    warm = Process(model=pure, replicas=replicas, seed=side.process.seed, step=step, measure_every=time, scheme=scheme)
+    cold, unit = replace(pure, beta=_COLD, gauge_action="wilson"), n / _COLD
+    flow = replace(warm, model=cold, step=_FLOW_STEP * unit, measure_every=_FLOW_TIME * unit, adaptive=False)
+
+    units = math.ceil(math.prod(lattice) / _SITES_PER_CHARGE / 2)
+    angles = np.hstack([flux(lattice, 0, 1) * (first := math.isqrt(units)), flux(lattice, 2, 3) * (units // first)])
+    links = np.exp(1j * angles[..., None] * np.pad([1, -1], (0, n - 2)))[..., None] * np.eye(n)
+    for process in warm, flow:
+        (ensemble := side.ensemble_for(process)).start()
+        ensemble.configurations()[ALL] = links
+        ensemble.restore({})
+        charges = side.advance(1, ensemble)["Q"][0].real
+        links = ensemble.configurations()[ALL]
+    return charges / (2 * first * (units // first))

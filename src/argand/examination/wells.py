@@ -5,13 +5,15 @@ Walkers start at up to a thousand times the width of the process, and go downhil
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
-from argand.examination.sectors import CHECK, NEGLIGIBLE, Sector, weight_of
+from argand.examination.sectors import CHECK, NEGLIGIBLE, Sector, shifted
 from argand.examination.side_run import SideRun
 from argand.examination.slow import angles_of
 from argand.formulas.graph import Node, symbols, walk
@@ -20,9 +22,10 @@ from argand.models import FlatModel
 from argand.models.density import Density
 
 _WALKERS, _HOMES, _SCALES = 256, 64, 11  # starts are 1, 2, 4, … widths away
-_STEPS, _WORK, _MOST_COMPONENTS = (10, 120), 10**6, 256
+_STEPS, _WORK = (10, 120), 10**6  # the fewest and the most; operations in all
+_SURE = 0.7  # the part of a rise in the action that fluctuations will not make up for
 _LOST = 1e5  # widths
-_SAME, _MOST_WELLS = 0.05, 4  # a difference in the action
+_SAME, _MOST_ENTROPY, _MOST_WELLS = 0.05, 10, 4  # the first two are differences in the action
 
 
 class Landscape:
@@ -79,47 +82,93 @@ def _volume(land: Landscape, well: np.ndarray, widths: np.ndarray) -> float:
     return float(np.log(reach.reshape(2, -1).sum(axis=0)).sum()) if reach.min() < distances[-1] else np.inf
 
 
-def search(side: SideRun, model: FlatModel) -> tuple[list[Sector], list[Doubt]]:
-    if len(model.periodic) > _MOST_COMPONENTS or model.forces_of(side.samples[:1]) is None:
-        return [], []
-    z, random, angles = side.samples, side.random, angles_of(side)
-    widths = np.minimum(z.real.std(axis=(0, 1)), np.where(angles, 1, np.inf)) + 1e-300
-    own = z[random.choice(len(z), min(len(z), _HOMES), replace=False), 0]
-    land = Landscape(model, own[0].real)
-    scales = 2.0 ** (np.arange(_WALKERS) % _SCALES)[:, None] * (random.random((_WALKERS, len(widths))) < 0.7)
-    far = own[0].real + random.normal(size=scales.shape) * np.where(angles, np.pi, scales * widths)
-    ends, at_rest = _descend(land, np.vstack([own.real, far]), widths, side)
-    homes, actions = ends[: len(own)], land.action(ends)
-    home = int(np.nanargmin(np.append(actions[: len(own)], np.inf)) % len(own))
-    floor = np.fmax(actions[home], land.action(homes[[home]] + 1j * z.imag.mean(axis=(0, 1))))[0]
-    lost = ~(abs((ends - homes[home]) / widths).max(axis=1) < _LOST / 10) & (actions < floor - 100)
-    detail = "Far out on the real manifold the weight grows without bound, so the run is in a metastable state."
-    doubts = [Doubt(CHECK, detail, "The integral does not exist: see to the action's signs.")] * bool(lost.any())
+class Wells:
+    """Where the walkers end. The first of them start from the run's own configurations, and find its homes."""
 
-    def place(w: np.ndarray) -> np.ndarray:
-        return np.where(angles, np.exp(1j * w.real), w.real / widths)
+    def __init__(self, side: SideRun, model: FlatModel) -> None:
+        z, random = side.samples, side.random
+        self._side, self._model, self._angles = side, model, angles_of(side)
+        self._widths = np.minimum(z.real.std(axis=(0, 1)), np.where(self._angles, 1, np.inf)) + 1e-300
+        own = z[random.choice(len(z), min(len(z), _HOMES), replace=False), 0].real
+        scales = 2.0 ** (np.arange(_WALKERS) % _SCALES)[:, None] * (random.random((_WALKERS, own.shape[1])) < 0.7)
+        far = own[0] + random.normal(size=scales.shape) * np.where(self._angles, np.pi, scales * self._widths)
+        self._land = Landscape(model, own[0])
+        self._ends, at_rest = _descend(self._land, np.vstack([own, far]), self._widths, side)
+        self._actions, self._homes = self._land.action(self._ends), np.arange(len(own))
+        self._home = int(np.argmin(np.nan_to_num(self._actions[self._homes], nan=np.inf)))
+        lifted = self._ends[[self._home]] + 1j * z.imag.mean(axis=(0, 1))  # where the phase no longer cancels
+        self._rises = self._actions - np.fmax(self._actions[self._home], self._land.action(lifted))
+        self._lowest_first = [k for k in np.argsort(self._actions) if at_rest[k]]
 
-    wells: list[int] = []
-    for k in np.argsort(actions):
-        if at_rest[k] and weight_of(actions[k] - floor - 10) > NEGLIGIBLE and len(wells) < _MOST_WELLS:
-            distance = abs(place(np.vstack([homes, ends[wells]])) - place(ends[k])).max(axis=1).min()
-            wells += [k] * bool(distance > 0.3 and np.sum(abs(actions[wells] - actions[k]) < _SAME) < 2)
+    def doubts(self) -> Iterator[Doubt]:
+        far = ~(abs((self._ends - self._ends[self._home]) / self._widths).max(axis=1) < _LOST / 10)
+        if (far & (self._rises < -100)).any():
+            detail = "Far out on the real manifold the weight grows without bound, so the run's state is metastable."
+            yield Doubt(CHECK, detail, "The integral does not exist: see to the signs in the action.")
 
-    def fill(w: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(w[..., None, :] + 0j, values.shape)
+    def sectors(self) -> Iterator[Sector]:
+        weighty = (k for k in self._lowest_first if _weight(self._rises[k] - _MOST_ENTROPY) > NEGLIGIBLE)
+        for k in self._distinct(weighty, self._homes.tolist()):
+            yield from self._whole(k)
+        if isinstance(self._model, Density) and self._model.shape != (1,):
+            sites = math.prod(self._model.shape)
+            for k in self._distinct((k for k in self._lowest_first if self._rises[k] < 20 * sites), [self._home])[:2]:
+                yield from self._domains(self._model, self._ends[k], self._ends[self._home])
 
-    def marker(values: np.ndarray) -> np.ndarray:
-        return place(values).mean(axis=1)
+    def _place(self, w: np.ndarray) -> np.ndarray:
+        return np.where(self._angles, np.exp(1j * w.real), w.real / self._widths)
 
-    def sectors() -> Iterator[Sector]:
-        volume = partial(_volume, land, widths=widths) if model.shape == (1,) else lambda _: 0.0
-        at_home = side.observe(fill(homes[np.arange(side.process.replicas) % len(homes)], side.values[-1]))
-        for k in (k for k in wells if np.isfinite(volume(ends[k]))):
-            symmetric = abs(actions[k] - actions[: len(own)]).min() < _SAME
-            weight = weight_of(actions[k] - floor - np.nan_to_num(volume(ends[k]) - volume(homes[home]), neginf=0))
-            change = side.observe(fill(ends[k], side.values[-1]))[:, :1] - at_home
-            changes = np.stack([abs(part).min(axis=1) for part in (change.real, change.imag)], axis=1)
-            where = ", ".join(f"{x:z.3g}" for x in ends[k][:4]) + ", …" * (len(widths) > 4)
-            yield Sector(f"the well at ({where})", partial(fill, ends[k]), marker, weight, symmetric, changes)
+    def _distinct(self, walkers: Iterable[int], known: list[int]) -> list[int]:
+        """A few that end apart from those and from each other, with at most two copies of one well."""
+        found: list[int] = []
+        for k in takewhile(lambda _: len(found) < _MOST_WELLS, walkers):
+            distance = abs(self._place(self._ends[known + found]) - self._place(self._ends[k])).max(axis=1).min()
+            found += [k] * bool(distance > 0.3 and np.sum(abs(self._actions[found] - self._actions[k]) < _SAME) < 2)
+        return found
 
-    return list(sectors()) if wells else [], doubts
+    def _volume(self, k: int) -> float:
+        return _volume(self._land, self._ends[k], self._widths) if self._model.shape == (1,) else 0.0
+
+    def _whole(self, k: int) -> Iterator[Sector]:
+        side, well = self._side, self._ends[k]
+        if (volume := self._volume(k)) == np.inf:
+            return
+        homes = self._ends[self._homes[np.arange(side.process.replicas) % len(self._homes)]]
+        change = side.observe(_filled(well, side.values[-1]))[:, :1] - side.observe(_filled(homes, side.values[-1]))
+        yield Sector(
+            f"the well at {_written(well)}",
+            partial(_filled, well),
+            lambda values: self._place(values).mean(axis=1),
+            _weight(self._rises[k] - np.nan_to_num(volume - self._volume(self._home), neginf=0)),
+            phase=float(not side.run.real),
+            symmetric=abs(self._actions[k] - self._actions[self._homes]).min() < _SAME,
+            changes=np.stack([abs(part).min(axis=1) for part in (change.real, change.imag)], axis=1),
+        )
+
+    def _domains(self, model: Density, well: np.ndarray, home: np.ndarray) -> Iterator[Sector]:
+        """One site, or half of the lattice, is reflected into the other well."""
+        differing = abs(self._place(well) - self._place(home)) > 0.3
+
+        def move(sites: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return np.where(sites[:, None] & differing, well + home - values, values)
+
+        def marker(sites: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return self._place(values[:, sites]).mean(axis=1) - self._place(values[:, ~sites]).mean(axis=1)
+
+        coordinates = np.indices(model.shape).reshape(len(model.shape), -1)
+        halves = [(2 * x < n, n * n // 2) for x, n in zip(coordinates, model.shape, strict=True) if n > 2]
+        for sites, copies in (~coordinates.any(axis=0), coordinates.shape[1]), *halves:
+            name = f"a state with {'one site' if sites.sum() == 1 else 'a domain'} in the well at {_written(well)}"
+            yield from shifted(self._side, name, partial(move, sites), partial(marker, sites), model.action_of, copies)
+
+
+def _weight(rise: float) -> float:
+    return float(np.exp(-min(rise, _SURE * rise)))
+
+
+def _filled(w: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(w[..., None, :] + 0j, values.shape)
+
+
+def _written(well: np.ndarray) -> str:
+    return f"({', '.join(f'{x:z.3g}' for x in well[:4])}{', …' * (len(well) > 4)})"

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from argand.examination.sectors import NEGLIGIBLE, Sector, shifted, weight_of
+from argand.examination.sectors import NEGLIGIBLE, Sector, shifted
 from argand.examination.side_run import SideRun
 from argand.models.density import Density
 
@@ -31,9 +31,20 @@ def _rotation(pair: list[int], angles: np.ndarray, sign: int, values: np.ndarray
     return moved
 
 
+def _phases(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """[direction][site, 1]: once round."""
+    return [2 * np.pi * x.reshape(-1, 1) / extent for x, extent in zip(np.indices(shape), shape, strict=True)]
+
+
+def flux(shape: tuple[int, ...], mu: int, nu: int) -> np.ndarray:
+    """[site, 2]: the angles on the links along μ and ν that spread a flux of 2π evenly over their plane."""
+    phases = _phases(shape)
+    return np.hstack([-phases[nu] * (phases[mu] == phases[mu].max()), phases[mu] / shape[nu]])
+
+
 def _moves(model: Density) -> Iterator[tuple[str, Move]]:
     shape, names = model.shape, (*"xyz"[: len(model.shape) - 1], "t")
-    phases = [2 * np.pi * x.reshape(-1, 1) / extent for x, extent in zip(np.indices(shape), shape, strict=True)]
+    phases = _phases(shape)
     angles, others = (np.flatnonzero(np.equal(model.periodic, kind)).tolist() for kind in (True, False))
     groups = [[k] for k in angles[:_MOST_COMPONENTS]] + [angles] * (len(angles) > 1)
     long = [mu for mu, extent in enumerate(shape) if extent > 2]
@@ -43,9 +54,7 @@ def _moves(model: Density) -> Iterator[tuple[str, Move]]:
         pairs = combinations(others[:_MOST_COMPONENTS], 2)
         yield from ((name, partial(_rotation, list(pair), phases[mu])) for pair in pairs)
     for (mu, nu), pair, sign in product(combinations(range(len(shape)), 2), permutations(angles[:4], 2), (1, -1)):
-        last = phases[mu] == phases[mu].max()
-        flux = np.hstack([-sign * phases[nu] * last, phases[mu] / shape[nu]])
-        yield "a sector of another topological charge", partial(_shift, list(pair), flux)
+        yield "a sector of another topological charge", partial(_shift, list(pair), flux(shape, mu, nu) * [sign, 1])
 
 
 def sectors(side: SideRun, model: Density) -> Iterator[Sector]:
@@ -61,7 +70,7 @@ def sectors(side: SideRun, model: Density) -> Iterator[Sector]:
     for (name, move), sign in product(_moves(model), (1, -1)):
         side.pause()
         rises = action(move(sign, some)) - here
-        if abs(rises).max() > 1e-9 * (1 + abs(here).max()) and weight_of(rises.min() / 2) > NEGLIGIBLE:
+        if abs(rises).max() > 1e-9 * (1 + abs(here).max()) and np.exp(-rises.min() / 3) > NEGLIGIBLE:
             cheap.append((rises.mean(), name, move, sign))
     for _, name, move, sign in sorted(cheap, key=lambda found: found[0])[:_MOST_SECTORS]:
-        yield from shifted(side, name, partial(move, sign), partial(marker, move), action)
+        yield from shifted(side, name, partial(move, sign), partial(marker, move), model.action_of)

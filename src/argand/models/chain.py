@@ -72,8 +72,8 @@ class Chain(LinkModel):
     def action(self, links: np.ndarray) -> complex:
         return self._traces.action(lines.products(links))
 
-    def centre_action(self, direction: int, lines: np.ndarray) -> float:
-        return self._traces.action(lines[0]).real
+    def centre_action(self, direction: int, lines: np.ndarray) -> complex:
+        return self._traces.action(lines[0])
 
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         return [lattice.launch(lines.drift, u, drift, self._traces)]

@@ -114,8 +114,8 @@ class LinkModel(Model):
         """Whether the weight differs between the centre sectors of a lattice."""
         return False
 
-    def centre_action(self, direction: int, lines: np.ndarray) -> float:
-        """The part of Re S that changes if a centre element multiplies all lines that wind around a direction.
+    def centre_action(self, direction: int, lines: np.ndarray) -> complex:
+        """The part of S that changes if a centre element multiplies all lines that wind around a direction.
 
         lines[k, row, column] stand for all of them. An estimate will do.
         """
@@ -128,7 +128,7 @@ class LinkModel(Model):
         sectors = sorted(range(-((n - 1) // 2), n // 2 + 1), key=lambda k: (abs(k), -k))
 
         def action(direction: int, k: int) -> float:
-            return round(self.centre_action(direction, np.exp(2j * np.pi * k / n) * np.eye(n)[None]), 6)
+            return round(self.centre_action(direction, np.exp(2j * np.pi * k / n) * np.eye(n)[None]).real, 6)
 
         return tuple(min(sectors, key=partial(action, direction)) for direction in range(len(self.shape)))
 

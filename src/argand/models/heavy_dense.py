@@ -118,10 +118,11 @@ class HeavyDense(YangMills):
         return self.kappa > 0
 
     @np.errstate(divide="ignore")
-    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+    def centre_action(self, direction: int, lines: np.ndarray) -> complex:
         if direction < len(self.lattice) - 1:
             return 0.0
-        return self._on_lines.action(lines).real * self.volume("polyakov") / len(lines)
+        action, share = self._on_lines.action(lines), len(lines) / self.volume("polyakov")
+        return complex(action.real / share, action.imag / share)
 
     def action(self, links: np.ndarray) -> complex:
         return super().action(links) + self._on_lines.action(lines.products(links))

@@ -122,10 +122,10 @@ class Staggered(YangMills):
     def _windings(self) -> np.ndarray:
         return sum(one.flavours / 4 * free.windings(self.lattice, one.mass, one.mu) for one in self.species)  # type: ignore[return-value]
 
-    def centre_action(self, direction: int, lines: np.ndarray) -> float:
+    def centre_action(self, direction: int, lines: np.ndarray) -> complex:
         """As if the quarks were free, but for the lines that wind once or twice."""
         traces = [np.trace(np.linalg.matrix_power(lines, k), axis1=1, axis2=2).mean() for k in free.WINDINGS]
-        return -float((self._windings[direction] @ traces).real)
+        return -complex(self._windings[direction] @ traces)
 
     def miniature(self) -> LinkModel:
         return replace(super().miniature(), sources=4)  # type: ignore[call-arg]

@@ -58,8 +58,9 @@ def _with_followers(cells: Cells, slow: Sequence[str], names: Iterable[str]) -> 
     def means(name: str) -> list[np.ndarray]:
         return [part.sum(axis=1)[counts > 0] / counts[counts > 0] for part in _parts(cells, name)]
 
-    if np.count_nonzero(counts) < 4 or not len(leaders := np.array([part for name in slow for part in means(name)])):
-        return tuple(names)
+    if not slow or np.count_nonzero(counts) < 4:
+        return tuple(names if slow else ())
+    leaders = np.array([np.zeros(np.count_nonzero(counts)), *(part for name in slow for part in means(name))])
     return tuple(
         name
         for name in names
@@ -75,7 +76,9 @@ def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float,
     frozen = [key for key in found if apart.get(key, 0) > _FROZEN or found[key][2] > _FROZEN**2]
     differing = [key for key, estimate in estimates.items() if apart.get(key, 0) > _SLOW or not estimate.replicas_agree]
     slow = [key for key, estimate in estimates.items() if (estimate.tau_int or 0) * MIXED > time]
-    concerned = _with_followers(cells, frozen + differing + slow, estimates) if started_apart is not False else ()
+    leaders = [*frozen, *slow, *(key for key in differing if apart.get(key, 0) > _SLOW)]
+    concerned = tuple(dict.fromkeys([*_with_followers(cells, leaders, estimates), *differing]))
+    concerned = () if started_apart is False else concerned
     if frozen:
         detail = f"The replicas sit in different places, in {named(frozen)}. The result depends on where they started."
         advice = "A barrier or a zero of the weight divides them. Run for far longer, or change the variables."
