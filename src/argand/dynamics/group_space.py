@@ -10,7 +10,7 @@ from argand.compute.arrays import Table
 from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp, unitarised
-from argand.compute.lanes import Value, blend, sqrt, uniform, where
+from argand.compute.lanes import Value, blend, minimum, sqrt, uniform, where
 from argand.compute.matrix import Matrix, combination
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
@@ -20,11 +20,11 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.space import Space, Stage
 from argand.dynamics.stabilisation import stabilise
 from argand.lattice.fields import Field
-from argand.lattice.tally import Tally
+from argand.lattice.tally import Largest, Tally
 from argand.models.gauge import Gauge, LinkModel, NoisyGauge
 from argand.models.protocol import Drift
 
-_WARMTH = 0.25
+_WARMTH, _TAMED = 0.25, 1.5  # the second in thresholds of the drift
 _SHARPER = 1e-2  # a solver's tolerance, where the probe takes differences of what it finds
 
 
@@ -69,12 +69,16 @@ class GroupSpace(Space):
         return self._moved(self.field, None, Stage(), 0.5)
 
     def end_move(self, stage: Stage) -> Launch:
-        """By the other half of the last step's noise, and by the drift over that step."""
+        """By the other half of the last step's noise, and by the drift over that step.
+
+        That step was chosen before this drift was known. So one far over the threshold is tamed, or the links explode.
+        """
         return self._moved(self.field, self.drift.field, stage, 0.5, late=1)
 
     def _moved(self, destination: Field, drift: Field | None, stage: Stage, share: float, late: int = 0) -> Launch:
         noise = self.seed, tuple(share * size for size in self.noise_sizes), np.int64(late)
-        return self.lattice.launch(_move, self.at(self.field), drift, self.replicas, *noise, stage, destination)
+        taming = (self.drift.largest, _TAMED * self.process.threshold) if late else None
+        return self.lattice.launch(_move, self.at(self.field), drift, self.replicas, *noise, stage, taming, destination)
 
     def start(self, first: bool) -> Launch:
         """A replacement for a hot start or a file is cold."""
@@ -102,9 +106,12 @@ def _move(
     noise_sizes: tuple[complex, ...],
     late: np.int64,
     stage: Stage,
+    taming: tuple[Largest, float] | None,
     destination: Field,
 ) -> None:
     weight, epsilon = stage.sizes(where(uniform(late) > 0, replicas.last_step.value, replicas.step.value))
+    if taming:
+        weight *= minimum(taming[1] / sqrt(taming[0].real_total()), 1.0)
     factors: list[Scalar] = [Complex.of(size) * sqrt(epsilon) for size in noise_sizes]
     noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
     noise = replace(noise, step=noise.step - uniform(late))

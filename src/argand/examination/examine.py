@@ -3,9 +3,10 @@
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt, Examination
-from argand.examination import centre, python, sectors, singularities, slow, topology, wells, windings
+from argand.examination import centre, python, saddles, sectors, singularities, slow, topology, wells, windings
 from argand.examination.side_run import SideRun
-from argand.models import FlatModel, LinkModel, YangMills
+from argand.models import LinkModel, Vector, YangMills
+from argand.models.custom import Custom
 from argand.models.density import Density
 from argand.models.flat import MOST_VARIABLES
 
@@ -26,7 +27,10 @@ def examine(side: SideRun) -> Examination:
         doubts += python.doubts(side)
     if isinstance(model, LinkModel):
         others += centre.sectors(side, model)
-    if isinstance(model, FlatModel) and model.forces_of(side.samples[:1]) is not None:
+    if isinstance(model, Density | Custom | Vector) and not real and model.size <= saddles.MOST_VARIABLES:
+        examined[saddles.CHECK] = "No saddle point was found that contributes, and that the process cannot weigh."
+        doubts += saddles.doubts(side, model)
+    if isinstance(model, Density | Custom):
         examined[slow.CHECK] = "No variable is too slow for the run, as far as the results depend on it."
         doubts += slow.doubts(side)
         if len(model.periodic) <= MOST_VARIABLES:

@@ -6,35 +6,22 @@ of an observable round it must vanish. Those of the drift may only count zeros o
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
 from argand.analysis.verdict import named
-from argand.examination.side_run import SideRun, stratified
+from argand.examination.lines import Line, lines
+from argand.examination.side_run import SideRun
 from argand.examination.singularities import CHECK, MOVE_THEM
-from argand.examination.slow import angles_of
-from argand.models import FlatModel
 from argand.models.custom import Custom
 
 HOLOMORPHY = "holomorphy"
 _POINTS = 32, 1024  # on an ellipse: the fewest and the most
 _LINES, _SHARE_OF_CALLS, _MOST_NUMBERS = (3, 64), 0.002, 2**21
 _REACH, _MOST_ZEROS, _UNRESOLVED = 4, 24, 0.3  # widths; in one ellipse; the share of them that may stay in doubt
-
-
-@dataclass(frozen=True)
-class Line:
-    """Real for real t, with the configuration at t = i × height. The process is about so wide, round the middle."""
-
-    at: Callable[[np.ndarray], np.ndarray]
-    height: float
-    middle: float
-    width: float
 
 
 Values = Callable[[Line, np.ndarray], np.ndarray]  # [point, function] at some t
@@ -44,45 +31,31 @@ Defect = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of those,
 def doubts(side: SideRun) -> Iterator[Doubt]:
     model = side.model
     calls = side.run.kept * _SHARE_OF_CALLS if model.functions else 2**16 / model.size
-    heights = np.array([model.height(values) for values in side.samples[-4096:]])
-    chosen, shares = stratified(heights, int(np.clip(calls, *_LINES)))
-    lines = [_line(side, side.samples[-4096:][k], heights[k]) for k in chosen if heights[k] > 0]
+    found = lines(side, int(np.clip(calls, *_LINES)))
     if model.functions:
         names = [name for name in model.observed if name not in model.of_formulas]
         each = _in_lots(side, lambda z, _: np.array([list(model.called(one).values()) for one in z]))
-        yield from _judged(names, each, _moments, lines, shares)
+        yield from _judged(names, each, _moments, found)
     if isinstance(model, Custom):
         observed = _in_lots(side, lambda z, _: np.stack([*model.observed_at(z[:, 0]).values()], axis=1))
-        yield from _judged(model.gives, observed, _moments, lines, shares)
-        along = _in_lots(side, lambda z, e: (model.forces_of(z) * e).sum(axis=2))
-        yield from _judged([], along, _beyond_zeros, lines, shares)
+        yield from _judged(model.gives, observed, _moments, found)
+        along = _in_lots(side, lambda z, line: (model.forces_of(z) * line.direction).sum(axis=2))
+        yield from _judged([], along, _beyond_zeros, found)
 
 
-def _line(side: SideRun, values: np.ndarray, height: float) -> Line:
-    model, middle, width = side.model, 0.0, 0.5
-    if isinstance(model, FlatModel):
-        e, angles = values.imag / height, angles_of(side)
-        along = np.tensordot((side.samples[-256:].real - values.real) * ~angles, e, 2)
-        middle, width = along.mean(), math.hypot(along.std(), np.linalg.norm(e * angles))
-    return Line(lambda t: model.on_the_way(values, -1j * t / height), height, middle, width)
-
-
-def _in_lots(side: SideRun, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Values:
-    """function(configurations, direction), with a bounded number of them at a time."""
+def _in_lots(side: SideRun, function: Callable[[np.ndarray, Line], np.ndarray]) -> Values:
+    """function(configurations, line), with a bounded number of them at a time."""
 
     def values(line: Line, t: np.ndarray) -> np.ndarray:
         side.pause()
         lots = np.array_split(t, min(len(t), 1 + len(t) * side.samples[0].size // _MOST_NUMBERS))
-        direction = np.diff(line.at(np.arange(2.0)), axis=0)
         with warnings.catch_warnings(action="ignore"):
-            return np.concatenate([function(line.at(lot), direction) for lot in lots]).astype(complex)
+            return np.concatenate([function(line.at(lot), line) for lot in lots]).astype(complex)
 
     return values
 
 
-def _judged(
-    names: Sequence[str], values: Values, defect: Defect, lines: Sequence[Line], shares: np.ndarray
-) -> Iterator[Doubt]:
+def _judged(names: Sequence[str], values: Values, defect: Defect, lines: Sequence[Line]) -> Iterator[Doubt]:
     """With no names, it is the drift."""
     subjects = [(name, [name]) for name in names] or [("the drift", [])]
     try:
@@ -92,7 +65,7 @@ def _judged(
         detail = f"Between the real manifold and the process, {named(k for k, _ in subjects)} raised {error!r}."
         yield Doubt(CHECK, detail, "It must have a value there.", observables=names)
         return
-    singular, unresolved = np.tensordot(shares[: len(lines)], found, 1)
+    singular, unresolved = np.tensordot([line.share for line in lines], found, 1)
     for k, (subject, observables) in enumerate(subjects):
         where = f"A pole or cut of {subject} {{}} between the real manifold and the process."
         if skew[k]:

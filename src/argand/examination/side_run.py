@@ -13,7 +13,7 @@ import numpy as np
 from argand.analysis.estimates import Estimate
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.process import Process
-from argand.models import Model
+from argand.models import FlatModel, Model
 
 ALL = slice(None), slice(None)
 SHARE = 0.1  # of the run's time, over which configurations are taken
@@ -84,6 +84,18 @@ class SideRun:
     def samples(self) -> np.ndarray:
         """[configuration, site, component, …], in equilibrium."""
         return self.values.reshape(-1, *self.values.shape[2:]) if self.valid.all() else self.values[self.valid]
+
+    @cached_property
+    def angles(self) -> np.ndarray:
+        """For each component in flat space, whether the drift has the period 2π. Very many are tried all at once."""
+        model, z = self.model, self.samples[:1]
+        assert isinstance(model, FlatModel)
+        count = len(model.periodic)
+        if (here := model.forces_of(z)) is None:
+            return np.array(model.periodic)
+        turns = np.eye(count) if 16 * count * model.size <= MOST_BYTES / 8 else np.ones((1, count))
+        there = np.asarray(model.forces_of(z + 2 * np.pi * turns[:, None]))
+        return model.periodic | (abs(there - here) <= 1e-9 * abs(here).max(axis=1, keepdims=True)).all(axis=(1, 2))
 
     def pause(self) -> None:
         if self._due():

@@ -6,7 +6,6 @@ A slow one must at least be in equilibrium, where ⟨z K⟩ = −1. And no resul
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -24,27 +23,14 @@ _SURE, _RELATED = 4.0, 3.7  # standard deviations
 _ADVICE = "Rescale the variables so that all have about the same width, or run for far longer."
 
 
-@lru_cache(1)
-def angles_of(side: SideRun) -> np.ndarray:
-    """For each component, whether the drift has the period 2π in it. Of very many, all are tried at once."""
-    model, z = side.model, side.samples[:1]
-    assert isinstance(model, FlatModel)
-    count = len(model.periodic)
-    turns = np.eye(count) if count * model.size <= _MOST_NUMBERS else np.ones((1, count))
-    if (here := model.forces_of(z)) is None:
-        return np.array(model.periodic)
-    there = np.asarray(model.forces_of(z + 2 * np.pi * turns[:, None]))
-    return model.periodic | (abs(there - here) <= 1e-9 * abs(here).max(axis=1, keepdims=True)).all(axis=(1, 2))
-
-
 def doubts(side: SideRun) -> Iterator[Doubt]:
     """On a lattice, the variables are the means of the fields."""
     model, values = side.model, side.values[:, side.valid.all(axis=0)]
     assert isinstance(model, FlatModel)
-    if values.shape[1] < _FEWEST_REPLICAS or model.forces_of(values[0, :1]) is None:
+    if values.shape[1] < _FEWEST_REPLICAS:
         return
     some = np.arange(values.shape[-1])[:: -(-values.shape[-1] // _MOST_COMPONENTS)]
-    angles, plain = some[angles_of(side)[some]], some[~angles_of(side)[some]]
+    angles, plain = some[side.angles[some]], some[~side.angles[some]]
     z, turns = values[..., plain].mean(axis=2), np.exp(1j * values[..., angles].real).mean(axis=2)
     z = z - z.mean(axis=(0, 1))
     axes = np.vstack([np.eye(len(plain)), np.linalg.eigh(np.einsum("lri,lrj->ij", z.real, z.real))[1].T])

@@ -8,14 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
 from argand.examination.sectors import CHECK, NEGLIGIBLE, Sector, shifted
 from argand.examination.side_run import SideRun
-from argand.examination.slow import angles_of
 from argand.formulas.graph import Node, symbols, walk
 from argand.formulas.values import evaluate
 from argand.models import FlatModel
@@ -87,7 +85,7 @@ class Wells:
 
     def __init__(self, side: SideRun, model: FlatModel) -> None:
         z, random = side.samples, side.random
-        self._side, self._model, self._angles = side, model, angles_of(side)
+        self._side, self._model, self._angles = side, model, side.angles
         self._widths = np.minimum(z.real.std(axis=(0, 1)), np.where(self._angles, 1, np.inf)) + 1e-300
         own = z[random.choice(len(z), min(len(z), _HOMES), replace=False), 0].real
         scales = 2.0 ** (np.arange(_WALKERS) % _SCALES)[:, None] * (random.random((_WALKERS, own.shape[1])) < 0.7)
@@ -121,7 +119,9 @@ class Wells:
     def _distinct(self, walkers: Iterable[int], known: list[int]) -> list[int]:
         """A few that end apart from those and from each other, with at most two copies of one well."""
         found: list[int] = []
-        for k in takewhile(lambda _: len(found) < _MOST_WELLS, walkers):
+        for k in walkers:
+            if len(found) == _MOST_WELLS:
+                break
             distance = abs(self._place(self._ends[known + found]) - self._place(self._ends[k])).max(axis=1).min()
             found += [k] * bool(distance > 0.3 and np.sum(abs(self._actions[found] - self._actions[k]) < _SAME) < 2)
         return found

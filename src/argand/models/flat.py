@@ -59,8 +59,8 @@ class FlatModel(Model):
     def on_the_way(self, values: np.ndarray, s: np.ndarray | float) -> np.ndarray:
         return values.real + 1j * np.multiply.outer(s, values.imag)
 
-    def height(self, values: np.ndarray) -> float:
-        return float(np.linalg.norm(values.imag))
+    def heights(self, values: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(values.imag, axis=(1, 2))
 
     def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         from scipy.linalg import expm

@@ -151,8 +151,8 @@ class LinkModel(Model):
         left, sizes, right = np.linalg.svd(values)
         return left * np.exp(np.multiply.outer(s, np.log(sizes)))[..., None, :] @ right
 
-    def height(self, values: np.ndarray) -> float:
-        return float(np.linalg.norm(np.log(np.linalg.svd(values, compute_uv=False))))
+    def heights(self, values: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(np.log(np.linalg.svd(values, compute_uv=False)).reshape(len(values), -1), axis=1)
 
     def transformed(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         g = self._near_one(random, *self.shape)

@@ -141,8 +141,8 @@ class Model(Keys, ABC):
         """Holomorphic in s: on the real manifold if that is imaginary, and the values at s = 1. Its axes come first."""
 
     @abstractmethod
-    def height(self, values: np.ndarray) -> float:
-        """The length of that way."""
+    def heights(self, values: np.ndarray) -> np.ndarray:
+        """The length of that way, for each of values[configuration, …]."""
 
     def _example(self) -> Any:
         return self.configuration(self.example(np.random.default_rng(0)))

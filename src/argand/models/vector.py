@@ -50,6 +50,9 @@ class Vector(FlatModel):
         square = (values * values).sum(axis=(1, 2))
         return self.sigma * square + self.kappa * square**2
 
+    def forces_of(self, values: np.ndarray) -> np.ndarray:
+        return -2 * values * (self.sigma + 2 * self.kappa * (values * values).sum(axis=(1, 2), keepdims=True))
+
     def volume(self, observable: str) -> int:
         return 1
 
