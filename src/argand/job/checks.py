@@ -21,7 +21,7 @@ from argand.analysis.checks import (
     variance,
 )
 from argand.analysis.estimates import Estimate
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, verdict
 from argand.dynamics import cycles
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.process import ONE_DRIFT
@@ -101,17 +101,14 @@ def _of_process(trial: Trial) -> Iterator[Check]:
         yield mixing.limit(full, trial.finest.means(replace(survey.sample, limit=lower)), lower)
     if isinstance(trial.model, Staggered):
         yield from _singular_drift(trial, trial.model)
-    if plain := _is_plain(trial):
-        yield _PLAIN
-    else:
-        yield (jumps := lives.jumps([level.survey for level in trial.begun], process.drift_scale))
-        yield _drift_tail(trial)
+    leaps = [lives.jumps([level.survey for level in trial.begun], process.drift_scale), _drift_tail(trial)]
+    yield from [_PLAIN] if _is_plain(trial) else leaps
     if not process.probes:
         yield _NOT_PROBED
-    elif not plain:
+    elif not _is_plain(trial):
         yield from _boundary_terms(trial, None)
         if not trial.model.noisy:
-            yield poles.check(evidence, trial.sites, jumps.outcome != "passed")
+            yield poles.check(evidence, trial.sites, verdict(leaps[: 1 + trial.tail.enough]) != "passed")
         if trial.can_hide:
             yield hidden.check(evidence)
 

@@ -10,7 +10,8 @@ _POWERS = 3.6, 4.0  # of the inverse distance's tail
 _ADVICE = "Move the zeros away from where the process goes: change the variables, the contour or the parameters."
 
 
-def check(evidence: Evidence, sites: int, jumped: bool) -> Check:
+def check(evidence: Evidence, sites: int, spikes: bool) -> Check:
+    """The factors are seen only at measurements. `spikes` of the drift tell of what happened in between."""
     name = "poles"
     if not len(evidence.nearest):
         return Check(name, "passed", "No factor of the weight is known to vanish.")
@@ -28,6 +29,7 @@ def check(evidence: Evidence, sites: int, jumped: bool) -> Check:
         return Check(name, outcome, detail, _ADVICE)
     if near < _NEAR:
         return Check(name, "inconclusive", f"{detail} The process comes close to that zero.", _ADVICE)
-    if jumped:
-        return Check(name, "inconclusive", f"{detail} Where the drift leapt, it may have met a zero unseen.", _ADVICE)
-    return Check(name, "passed", f"{detail} The process keeps away from the zeros.")
+    if spikes:
+        detail += " Between measurements the drift had spikes, as it does where the process meets a zero."
+        return Check(name, "inconclusive", detail, _ADVICE)
+    return Check(name, "passed", f"{detail} At this precision, the process keeps far enough from the zeros.")
