@@ -153,8 +153,71 @@ def rotors(random):
     return chains(random, "angles", action, parameters, observables, points, weight)
 
 
+def beyond(random):
+    """A source carries the process towards a pole, a cut or a zero of the weight, and perhaps past it."""
+    keys = {"h": random.uniform(0.3, 5), "a": 2 ** random.uniform(-0.5, 3), "n": random.choice([-1, -0.5, 0.5, 2])}
+    return formula({"z": "z", "z2": "z^2"}, weight="exp(-z^2/2 + i*h*z) * (a^2 + z^2)^n", **keys)
+
+
+def propagator(random):
+    """The same for an observable."""
+    singular = str(random.choice(["1/(a^2 + z^2)", "tanh(z*pi/(2*a))", "atan(z/a)", "log(a^2 + z^2)"]))
+    keys = {"h": random.uniform(0, 3), "s": turned(random, (1, 1), 0.5), "a": 2 ** random.uniform(-0.5, 2.5)}
+    return formula({"z": "z", "singular": singular}, action="s/2*z^2 - i*h*z", **keys)
+
+
+def ring(form, energy, length, **parameters):
+    """Rotors side by side, whose action is a function of the angle P between two times. Characters solve each."""
+    nodes, weights = np.polynomial.legendre.leggauss(600)
+    waves = np.exp(1j * np.outer(np.arange(-150, 151), angle := np.pi * nodes)) * weights * np.exp(-energy(angle))
+    plain, cosine = waves.sum(axis=1), waves @ np.cos(angle)
+    exact = (plain / plain[150]) ** (length - 1) @ cosine / ((plain / plain[150]) ** (length - 1) @ plain)
+    action = form.replace("P", "(z[t+1] - z)")
+    model = {"kind": "field", "lattice": [1, length], "angles": ["z"], "action": action, "parameters": parameters}
+    return {"model": model, "observables": {"cosine": "cos(z[t+1] - z)"}, "exact": {"cosine": exact}}
+
+
+def theta(random):
+    """The θ term jumps where P = π, which at weak coupling is out of reach."""
+    beta, angle = 2 ** random.uniform(0, 4), random.uniform(0, 2.5)
+    form = "-beta*cos(P) - theta/(2*pi)*log(exp(i*P))"
+    return ring(form, lambda p: -beta * np.cos(p) - 0.5j * angle * p / np.pi, 4, beta=beta, theta=angle)
+
+
+def winding(random):
+    """Frozen, and in a long ring or under a twist the other sectors have weight."""
+    beta, twist, length = random.uniform(6, 14), random.uniform(0, 0.3), int(random.choice([4, 8, 24]))
+    return ring("-beta*cos(P - twist)", lambda p: -beta * np.cos(p - twist), length, beta=beta, twist=twist)
+
+
+def rare(random):
+    """An observable whose own tail may be heavy."""
+    k, square = random.uniform(0.2, 4), random.integers(2)
+    exact = (1 - 2 * k / 8.5) ** -0.5 if square else np.exp(k**2 / 2)
+    return formula({"rare": "exp(k*z^2/8.5)" if square else "exp(k*z)"}, action="z^2/2", k=k) | {
+        "exact": {"rare": exact}
+    }
+
+
+def slow(random):
+    """A variable that no observable shows sets the width of one that does."""
+    action = "(1 + (y/f)^2)*x^2/2 + (y/f)^2/2"
+    exact = argand.exact(formula({"x2": "1/(1 + z^2)"}, weight="exp(-z^2/2)/sqrt(1 + z^2)"))["x2"].value
+    model = {"kind": "formula", "variables": ["x", "y"], "action": action}
+    model["parameters"] = {"f": 10 ** (random.uniform(0, 1) + 3 * random.integers(2))}
+    return {"model": model, "observables": {"x2": "x^2"}, "exact": {"x2": exact}}
+
+
+def hat(random):
+    """The process sits in the rim, and the top of the hat may count too."""
+    return {
+        "model": {"kind": "vector", "n": int(random.choice([2, 3])), "sigma": -turned(random, (7, 11), 0.9), "kappa": 1}
+    }
+
+
 FAMILIES = [quartic, sextic, gaussian, pole, determinant, link, wells, kernel, hidden, masked]
 FAMILIES += [vector, chain, gauge, oscillators, rotors]
+FAMILIES += [beyond, propagator, theta, winding, rare, slow, hat]
 
 
 def model(number):

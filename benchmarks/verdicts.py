@@ -1,6 +1,6 @@
 """Scores a verdict on random models with known answers: python benchmarks/verdicts.py [--criterion module:function]
 
-The thresholds were set on models below 1000 (--first 0), so the default is the 210 from there
+The thresholds were set on models below 1000 (--first 0), so the default is the 220 from there
 on. A criterion is a function from an `argand.Result` to "passed", "failed" or "inconclusive". A run is *wrong*
 if a value is more than four errors off. A model is *unsound* if any of its runs is wrong or runs away.
 """
@@ -77,7 +77,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--criterion")
     parser.add_argument("--first", type=int, default=1000)
-    parser.add_argument("--count", type=int, default=210)
+    parser.add_argument("--count", type=int, default=220)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--log", default="verdicts.jsonl", help="gets a line for each run")
     options, rows = parser.parse_args(), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 Outcome: TypeAlias = Literal["passed", "failed", "inconclusive"]
 OUTCOMES = ("failed", "inconclusive", "passed")  # the worst first
@@ -20,8 +20,8 @@ class Check:
     def concerns(self, observable: str) -> bool:
         return not self.observables or observable in self.observables
 
-    def as_dict(self) -> dict[str, Any]:
-        return vars(self) | {"observables": list(self.observables)}
+    def as_dict(self) -> dict[str, str]:
+        return {"name": self.name, "outcome": self.outcome, "detail": self.detail, "advice": self.advice}
 
 
 def verdict(checks: Iterable[Check]) -> Outcome:

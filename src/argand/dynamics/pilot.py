@@ -25,6 +25,7 @@ _ITERATIONS, _VARIABLES, _REPLICAS = 8, 2**13, (8, 256)  # the last two: in all,
 _STIFFNESS_SPARED = 500  # by the implicit scheme; a stiffer mode would only flip its sign at each step
 _NARROWEST = 30  # how much steeper than a typical place a rare one may count
 _FARTHEST, _STEEPEST_START, _MOST_HALVINGS = 25, 1e40, 6  # the first in widths
+_MOST_WIDENINGS = 24
 _FORGOTTEN, _TYPICAL = 0.25, 0.9  # a correlation, and a quantile over the replicas
 
 
@@ -82,14 +83,17 @@ def _centre(ensemble: Ensemble) -> np.ndarray:
 
 
 def _off_poles(ensemble: Ensemble, z: np.ndarray, angles: tuple[bool, ...]) -> np.ndarray:
-    """A scatter about a zero of the weight is widened for as long as the drift falls with it."""
+    """A scatter about a zero of the weight is widened for as long as the drift falls with it, if that ever ends."""
     centre = _centre(ensemble)
 
     def largest(values: np.ndarray) -> float:
         return np.median(abs(_drifts(ensemble, values)).max(axis=(1, 2)))
 
-    while 3 * largest(wider := np.where(angles, z, centre + 4 * (z - centre))) < largest(z):
-        z = wider
+    near = z
+    for _ in range(_MOST_WIDENINGS):
+        if not 3 * largest(wider := np.where(angles, near, centre + 4 * (near - centre))) < largest(near):
+            return near
+        near = wider
     return z
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -65,7 +65,7 @@ class Record:
         return list({check.name: check for check in [*earlier, *checks, *failed]}.values())
 
     def _write(self, checks: Sequence[Check], rows: int, awaited: Sequence[str]) -> None:
-        content = {"rows": rows, "checks": [check.as_dict() for check in checks], "awaited": awaited}
+        content = {"rows": rows, "checks": list(map(asdict, checks)), "awaited": awaited}
         directory.write_text(self._path / directory.CRITERIA, json.dumps(content, default=str))
 
 

@@ -114,10 +114,6 @@ class Staggered(YangMills):
     def fields(self) -> float:
         return super().fields + 3 + 20 / (len(self.lattice) * self.colours) + 2 * self.stout_steps
 
-    @property
-    def feels_centre(self) -> bool:
-        return True
-
     @cached_property
     def _windings(self) -> np.ndarray:
         return sum(one.flavours / 4 * free.windings(self.lattice, one.mass, one.mu) for one in self.species)  # type: ignore[return-value]

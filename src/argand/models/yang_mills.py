@@ -100,6 +100,11 @@ class YangMills(LinkModel):
         return PolyakovLoops()
 
     @property
+    def feels_centre(self) -> bool:
+        """A term that is added may, unless it says otherwise."""
+        return self.kind != YangMills.kind
+
+    @property
     def extras(self) -> tuple[str, ...]:
         loops = () if self.feels_centre else ("polyakov", "polyakov_inverse")
         return loops + ("Q", "Q2") * (self._measures_charge and self.kind == YangMills.kind and not self.theta)
