@@ -132,7 +132,7 @@ def test_a_singular_observable_fails_alone():
         "passed",
     ]
     assert '<th>far</th><td><span class="badge passed">' in result._repr_html_()
-    assert result.plot("histories").axes[0].get_title().endswith("[failed]")
+    assert result.plot("histories").axes[0].get_title("left").endswith("[failed]")
 
 
 def test_a_scan_gives_each_observable_its_verdict():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt, Examination
-from argand.examination import centre, python, saddles, sectors, singularities, slow, topology, wells, windings
+from argand.examination import centre, peaks, python, saddles, sectors, singularities, slow, topology, wells, windings
 from argand.examination.side_run import SideRun
 from argand.models import LinkModel, Vector, YangMills
 from argand.models.custom import Custom
@@ -18,7 +18,8 @@ def examine(side: SideRun) -> Examination:
     doubts, others, plain = list[Doubt](), list[sectors.Sector](), real and not model.hosted
     if isinstance(model, Density):
         found = singularities.Singularities(side, model)
-        doubts, plain = found.doubts, plain and found.smooth
+        doubts, plain = [*found.doubts, *peaks.doubts(side, model)], plain and found.smooth
+        examined[peaks.CHECK] = "No exponential was found to carry an observable where the process does not go."
         others += windings.sectors(side, model)
     if not real:
         doubts += singularities.of_means(side)

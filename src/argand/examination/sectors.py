@@ -18,8 +18,8 @@ from argand.examination.side_run import ALL, SideRun
 
 Configurational: TypeAlias = Callable[[np.ndarray], np.ndarray]  # of values[configuration, site, component, …]
 CHECK = "sectors"
-NEGLIGIBLE = 1e-7  # a weight
-_SAMPLES, _UNLIKELY = 32, 1e-3
+NEGLIGIBLE, ROUNDING = 1e-7, 1e-9  # a weight; a relative change
+_SAMPLES, _UNLIKELY = 32, 2e-4
 _TRIED, _MOST_AT_ONCE, _ROUNDS = 0.25, 8, 2  # the first is a share of the run's time
 _MANY_VISITS, _FEW_VISITS = 10, 2
 _ADVICE = "Start in the sector of largest weight, or run for far longer, or where the barrier is lower."
@@ -68,20 +68,21 @@ def shifted(
     """For a move that keeps the measure, the weight is the mean of e^−ΔS. It stands for so many `copies`."""
     found = looks(side)
     valid = np.array([valid for _, valid in found])
-    rises = np.array([action(move(values)) - action(values) for values, _ in found])
+    here, there = np.array([[action(values), action(move(values))] for values, _ in found]).swapaxes(0, 1)
+    rises = np.where(abs(there - here) < ROUNDING * (1 + abs(here)), 0, there - here)
     seen = rises.real[valid]
     normal = np.exp(min(seen.var(), abs(seen.mean())) / 2 - seen.mean())  # for the tail that the samples miss
     weight = copies * max(normal, np.exp(-seen).mean())
     if weight > NEGLIGIBLE:
         changes = np.stack([side.observe(move(values)) - side.observe(values) for values, _ in found], axis=1)
         sizes = significant(np.stack([changes.real, changes.imag], axis=1), valid)
-        phase, symmetric = abs(np.sin(rises.imag[valid])).mean(), not significant(rises.real, valid) > 1e-9
+        phase, symmetric = abs(np.sin(rises.imag[valid])).mean(), not significant(rises.real, valid)
         yield Sector(name, move, marker, weight, phase, symmetric, sizes, not rises.any())
 
 
 def doubts(side: SideRun, sectors: Sequence[Sector]) -> Iterator[Doubt]:
     errors = np.array([found.error or (0, 0) for found in side.run.results.values()])
-    rounding = 1e-9 * np.array([[abs(found.value or 0)] for found in side.run.results.values()])
+    rounding = ROUNDING * np.array([[abs(found.value or 0)] for found in side.run.results.values()])
     scatter = errors * math.sqrt(side.run.kept)  # at least that of one configuration
 
     def matters(sector: Sector) -> bool:
@@ -121,7 +122,7 @@ def _detail(side: SideRun, sector: Sector, stay: _Stay) -> str:
         return f"The process does not pass freely to {sector.name}, which has the same weight."
     time = stay.rows * side.process.measure_every
     lasting = f" for about {time:.2g} units of time" if time < math.inf else ""
-    weight = f"{sector.weight:.1g} times that of" if sector.weight < 10 else "far more than"
+    weight = f"{sector.weight:.1g} of" if sector.weight < 0.7 else "about" if sector.weight < 10 else "far more than"
     return f"Replicas that are put in {sector.name} stay there{lasting}. Its weight may be {weight} the run's."
 
 

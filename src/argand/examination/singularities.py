@@ -27,7 +27,8 @@ _WORK, _STRIPS = 2**14, (12, 160)  # operations times strips; the fewest and the
 _CIRCLE = np.exp(2j * np.pi * (np.arange(128) + 0.5) / 128)
 _TINY, _SMALL = 1e-3, 0.25  # radii, in widths: to see whether a point is singular, and how much that matters
 _NEGLIGIBLE, _ROUGH = 1e-8, 1e-4  # shares of the weight
-_SMOOTH = 1.5  # the order of a real zero, from which on the step's bias falls quickly enough
+_KINK, _SMOOTH = 0.01, 0.9  # orders of a real zero. Between them, the step's bias falls more slowly than the step.
+_THIN = 1 / 32  # of a step's noise
 
 
 def entries_of(model: Model, formulas: Sequence[str]) -> list[str]:
@@ -35,26 +36,41 @@ def entries_of(model: Model, formulas: Sequence[str]) -> list[str]:
     return [entry for entry in model.of_formulas if entry in formulas or entry.rpartition("[")[0] in formulas]
 
 
+def summands(model: Density) -> dict[Node, list[str]]:
+    """What is averaged over the sites, and for which observables."""
+    users: dict[Node, list[str]] = {}
+    for name, formula in model.formulas.items():
+        for mean in (part for part in walk([formula]) if part in model.sums):
+            users.setdefault(mean.operands[0], []).append(name)
+    return users
+
+
+def strips_for(model: Density, parts: int) -> int:
+    """How many each of so many parts can have."""
+    return int(np.clip(_WORK // max(1, parts * len(walk([model.density]))), *_STRIPS))
+
+
 class Singularities:
     """`doubts`, and whether a real weight is `smooth` where the process goes."""
 
     def __init__(self, side: SideRun, model: Density) -> None:
         self._side, self._model, self.smooth = side, model, True
-        users: dict[Node, list[str]] = {}
-        for name, formula in {} if side.run.real else model.formulas.items():
-            for mean in (part for part in walk([formula]) if part in model.sums):
-                users.setdefault(mean.operands[0], []).append(name)
+        self._steps, users = 0.0, {} if side.run.real else summands(model)
         subjects: dict[Factor, list[tuple[Node | None, list[str]]]] = {}
         for term, names in (None, []), *users.items():
             for factor in factors([term or model.density], self._constant):
                 subjects.setdefault(factor, []).append((term, names))
-        count = int(np.clip(_WORK // max(1, len(subjects) * len(walk([model.density]))), *_STRIPS))
         shares: dict[tuple[str, ...], float] = {}
         for factor, its in subjects.items():
             side.pause()
-            for subject, share in self._shares(factor, its, count):
+            for subject, share in self._shares(factor, its, strips_for(model, len(subjects))):
                 shares[subject] = shares.get(subject, 0.0) + share
         self.doubts = [self._doubt(names, share) for names, share in shares.items() if share > _NEGLIGIBLE]
+        if self._steps:
+            detail = "The action changes within a small part of one step's noise, so the process leaps over that."
+            self.doubts.append(
+                Doubt(CHECK, detail, "Smooth it, or take a far smaller langevin.step.", share=self._steps)
+            )
 
     def _constant(self, formula: Node) -> np.ndarray | None:
         return None if formula.varies else evaluate([formula], self._model.parameters_in(formula))[0]
@@ -77,6 +93,8 @@ class Singularities:
         found = [find(part) for find, part in ((strips.zeros, factor.base), (strips.cuts, factor.angle)) if part]
         found = [points for points in map(partial(_weightiest, strips), found) if len(points[0])]
         for term, names in subjects:
+            if not term and factor.base:
+                self._steps += float(strips.steps(_THIN * (2 * self._side.process.step) ** 0.5) @ strips.shares)
             sizes = np.zeros(len(strips.shares))
             for strip, t in found:
                 if self._side.run.real:
@@ -119,7 +137,7 @@ def _residues(strips: Strips, strip: np.ndarray, t: np.ndarray, term: Node | Non
         return weight * (strips.value(term, *points) - middle) / scatter if term else weight
 
     if term:
-        usual = strips.value(term, np.arange(len(strips.heights)), 1j * strips.heights)
+        usual = strips.usual(term)
         middle = np.median(usual.real) + 1j * np.median(usual.imag)
         scatter = np.median(abs(usual - middle)) + 1e-9 * abs(middle) + 1e-300
     near = on_circles(_TINY, True)
@@ -135,7 +153,7 @@ def _on_real_line(strips: Strips, strip: np.ndarray, t: np.ndarray) -> tuple[np.
     order = (action[:, 2:4] - action[:, 4:6]).real.mean(axis=1) / np.log(2)
     change = action[:, 0] - action[:, 1]
     jump = np.fmin(abs(np.expm1(1j * change.imag + change.real * (abs(order) < 0.1))), 1.0)
-    return weight * jump * (jump > 1e-3), weight * ~(order > _SMOOTH)
+    return weight * jump * (jump > 1e-3), weight * ~((order > _SMOOTH) | (abs(order) < _KINK))
 
 
 def of_means(side: SideRun) -> Iterator[Doubt]:

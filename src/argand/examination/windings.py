@@ -1,17 +1,20 @@
-"""Winding numbers of fields, and the topological charge of a U(1) gauge field.
+"""Winding numbers of fields, the topological charge of a U(1) gauge field, and other frozen patterns of angles.
 
 Which of them a typed action has is not known. So each angle, and each pair of other components, is wound once round
-each direction, and each pair of angles is given a unit of flux. The action says which of these moves are cheap.
+each direction, and each pair of angles is given a unit of flux. Each angle is also turned by a half or a third of a
+circle, on one site or from each site to the next. The action says which of these moves are cheap.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations, permutations, product
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
 
-from argand.examination.sectors import NEGLIGIBLE, Sector, shifted
+from argand.examination.sectors import NEGLIGIBLE, ROUNDING, Configurational, Sector, shifted
 from argand.examination.side_run import SideRun
 from argand.models.density import Density
 
@@ -42,35 +45,40 @@ def flux(shape: tuple[int, ...], mu: int, nu: int) -> np.ndarray:
     return np.hstack([-phases[nu] * (phases[mu] == phases[mu].max()), phases[mu] / shape[nu]])
 
 
-def _moves(model: Density) -> Iterator[tuple[str, Move]]:
-    shape, names = model.shape, (*"xyz"[: len(model.shape) - 1], "t")
-    phases = _phases(shape)
+def _moves(model: Density) -> Iterator[tuple[str, Move, int]]:
+    """Each with the number of its like."""
+    shape, names, sites = model.shape, (*"xyz"[: len(model.shape) - 1], "t"), math.prod(model.shape)
+    phases, coordinates = _phases(shape), np.indices(shape).reshape(len(shape), -1, 1)
     angles, others = (np.flatnonzero(np.equal(model.periodic, kind)).tolist() for kind in (True, False))
     groups = [[k] for k in angles[:_MOST_COMPONENTS]] + [angles] * (len(angles) > 1)
-    long = [mu for mu, extent in enumerate(shape) if extent > 2]
-    for mu in long:
+    for mu in (mu for mu, extent in enumerate(shape) if extent > 2):
         name = f"a sector that winds once more round {names[mu]}"
-        yield from ((name, partial(_shift, group, phases[mu] * turns)) for group in groups for turns in (1, 0.5))
+        yield from ((name, partial(_shift, group, phases[mu] * turns), 1) for group in groups for turns in (1, 0.5))
         pairs = combinations(others[:_MOST_COMPONENTS], 2)
-        yield from ((name, partial(_rotation, list(pair), phases[mu])) for pair in pairs)
+        yield from ((name, partial(_rotation, list(pair), phases[mu]), 1) for pair in pairs)
     for (mu, nu), pair, sign in product(combinations(range(len(shape)), 2), permutations(angles[:4], 2), (1, -1)):
-        yield "a sector of another topological charge", partial(_shift, list(pair), flux(shape, mu, nu) * [sign, 1])
+        yield "a sector of another topological charge", partial(_shift, list(pair), flux(shape, mu, nu) * [sign, 1]), 1
+    for group, turn in product(groups if sites > 1 else (), (np.pi, 2 * np.pi / 3)):
+        yield "a state with an angle turned on one site", partial(_shift, group, turn * ~coordinates.any(axis=0)), sites
+        for steps in *coordinates, coordinates.sum(axis=0):
+            yield "a state whose angles turn from site to site", partial(_shift, group, turn * steps), 1
 
 
 def sectors(side: SideRun, model: Density) -> Iterator[Sector]:
-    def action(values: np.ndarray) -> np.ndarray:
-        return model.action_of(values).real
+    def rise(move: Configurational, values: np.ndarray) -> np.ndarray:
+        """It changes by a step from each sector to the next, and so marks them."""
+        return (model.action_of(move(values)) - model.action_of(values)).real[:, None]
 
-    def marker(move: Move, values: np.ndarray) -> np.ndarray:
-        """Which way the action falls. That changes by a step from each sector to the next."""
-        return (action(move(1, values)) - action(move(-1, values)))[:, None]
-
-    some, cheap = side.samples[-max(1, min(4, 2**12 // model.size)) :], []
-    here = action(some)
-    for (name, move), sign in product(_moves(model), (1, -1)):
+    some, cheap, free = side.samples[-max(1, min(4, 2**12 // model.size)) :], [], []
+    here = model.action_of(some)
+    for (name, move, copies), sign in product(_moves(model), (1, -1)):
         side.pause()
-        rises = action(move(sign, some)) - here
-        if abs(rises).max() > 1e-9 * (1 + abs(here).max()) and np.exp(-rises.min() / 3) > NEGLIGIBLE:
-            cheap.append((rises.mean(), name, move, sign))
-    for _, name, move, sign in sorted(cheap, key=lambda found: found[0])[:_MOST_SECTORS]:
-        yield from shifted(side, name, partial(move, sign), partial(marker, move), model.action_of)
+        rises = model.action_of(move(sign, some)) - here
+        if abs(rises).max() < ROUNDING * (1 + abs(here).max()):
+            free += [(name, partial(move, sign), copies)] * (sign > 0)
+        elif copies * np.exp(-rises.real.min() / 3) > NEGLIGIBLE:
+            cheap.append((rises.real.mean() - math.log(copies), (name, partial(move, sign), copies)))
+    for name, moved, copies in [one for _, one in sorted(cheap, key=itemgetter(0))[:_MOST_SECTORS]] + free[
+        :_MOST_SECTORS
+    ]:
+        yield from shifted(side, name, moved, partial(rise, moved), model.action_of, copies)
