@@ -3,12 +3,13 @@
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check
 from argand.errors import InputError
-from argand.job.api import convert, evolve, exact, measure, pole, report, resume, run, scan, spectrum
+from argand.job.api import convert, evolve, exact, measure, pole, report, resume, reweight, run, scan, spectrum
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
+from argand.job.reweight import Reweighting
 from argand.job.scan_result import Scan
 from argand.models import BoseGas, Chain, Field, Formula, HeavyDense, Ikkt, RandomMatrix, Staggered, Vector, YangMills
 from argand.models.custom import OwnModel
@@ -31,6 +32,7 @@ __all__ = [
     "OwnModel",
     "RandomMatrix",
     "Result",
+    "Reweighting",
     "Scan",
     "Staggered",
     "Vector",
@@ -43,6 +45,7 @@ __all__ = [
     "pole",
     "report",
     "resume",
+    "reweight",
     "run",
     "scan",
     "spectrum",

@@ -18,6 +18,7 @@ from argand.job.configurations import Measurement
 from argand.job.exact import Exact
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
+from argand.job.reweight import Reweighting
 from argand.job.runfile import from_assignments, from_ranges, value_of
 from argand.job.scan_result import Scan
 from argand.version import __version__
@@ -69,7 +70,7 @@ def _say(text: object, file: TextIO) -> None:
         print(text, file=file, flush=True)
 
 
-def _show(found: Result | Scan | Measurement | Exact | Findings, as_json: bool) -> None:
+def _show(found: Result | Scan | Measurement | Exact | Findings | Reweighting, as_json: bool) -> None:
     _say(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found, sys.stdout)
 
 
@@ -152,6 +153,19 @@ def exact(run_file: RunFile, changes: Changes = None, as_json: Json = False) -> 
     """Give the exact values, by quadrature or from a closed form."""
     with _refusing():
         _show(api.exact(run_file, **_keys(changes)), as_json)
+
+
+@app.command()
+def reweight(
+    run_file: RunFile,
+    out: Annotated[Path | None, typer.Option(help="The directory to write; by default, nothing is stored.")] = None,
+    changes: Changes = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Sample the phase-quenched weight and reweight the phase. Gives the average sign too."""
+    with _refusing():
+        _show(api.reweight(run_file, out=out, threads=threads, **_keys(changes)), as_json)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from argand.job.exact import Exact, solve
 from argand.job.laboratory.findings import Findings
 from argand.job.resources import Hardware
 from argand.job.result import Result
+from argand.job.reweight import Reweighting, refuse_as_run, reweighted
 from argand.job.runs import Job
 from argand.job.scan_file import ScanFile
 from argand.job.scan_result import Scan
@@ -88,18 +89,28 @@ def resume(
     **keys: Any,
 ) -> Result | Scan:
     """Goes on with a run or a scan that was stopped or killed, or extends it to a longer `time`."""
+    refuse_as_run(Path(path))
     go_on: Callable[..., Result | Scan] = scans.resume if Path(path, SCAN_FILE).exists() else Job.resume
     return _as_job(lambda job: go_on(job, Path(path), keys), threads, device, progress, criteria)
 
 
 def report(path: Place, /, **keys: Any) -> Result | Scan:
     """Analyses a run or a scan, also while it runs, or with another `thermalise` or `limit`. Writes nothing."""
+    refuse_as_run(Path(path))
     return (scans.report if Path(path, SCAN_FILE).exists() else stored.report)(Path(path), keys)
 
 
 def exact(source: Source, /, **keys: Any) -> Exact:
     """The observables of a run file, its tables or a model, by quadrature or from a closed form."""
     return launched().lead(lambda _: solve(Settings.read(_tables(source, keys)).model))
+
+
+def reweight(
+    source: Source, /, out: Place | None = None, *, threads: int | None = None, progress: bool = True, **keys: Any
+) -> Reweighting:
+    """Samples |weight| on the real manifold, and reweights its phase. Only with `out` is anything stored."""
+    path = Path(out) if out else None
+    return launched().lead(lambda _: reweighted(_tables(source, keys), path, Hardware(threads), progress))
 
 
 def evolve(source: Source, /, *, out: Place | None = None, threads: int | None = None, **keys: Any) -> Findings:

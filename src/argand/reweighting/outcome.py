@@ -1,0 +1,98 @@
+"""What a reweighting found: ⟨O⟩ = ⟨O e^iφ⟩ / ⟨e^iφ⟩ under |e^−S|, with its checks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from argand.analysis.estimates import Estimate, derived, means
+from argand.analysis.verdict import Check, Outcome, verdict, worst
+from argand.errors import nearest
+from argand.reweighting import checks
+from argand.reweighting.sampler import Sampler
+
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Reweighted:
+    """`observables` by name, the average `sign`, and the `checks` with their `verdict`."""
+
+    observables: dict[str, Estimate]
+    sign: Estimate
+    checks: list[Check]
+    effective_samples: float
+    replicas: int
+    cycles: int  # that each chain was measured for
+    warm_up: int
+
+    @property
+    def verdict(self) -> Outcome:
+        return verdict(self.checks)
+
+    def __getitem__(self, name: str) -> Estimate:
+        if name not in self.observables:
+            raise KeyError(f"no observable {name}: {nearest(name, self.observables)}")
+        return self.observables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.observables)
+
+
+def _varying(series: np.ndarray, size: float) -> list[np.ndarray]:
+    """Those of its parts that do, by more than rounding."""
+    if not series.size:
+        return []
+    return [part for part in (series.real, series.imag) if np.ptp(part) > _ROUNDING * (size + abs(series).max())]
+
+
+def _ratio(phase: complex, weighted: complex) -> complex:
+    return weighted / phase
+
+
+def _sound(estimate: Estimate) -> Estimate:
+    finite = np.isfinite([estimate.value or 0, *(estimate.error or ())]).all()
+    return replace(estimate, tau_int=None, pieces=None) if finite else Estimate()
+
+
+def judged(sampler: Sampler) -> Reweighted:
+    record, marks = sampler.weighted, sampler.landmarks
+    sign, phases = _sound(means(record.binned(0), 1.0)[0]), record.means(0)
+    estimates, rows = {}, {}
+    for k, name in enumerate(sampler.names, 1):
+        estimates[name] = found = _sound(derived(_ratio, record.binned(0, k)))
+        if found.value is not None:
+            rows[name] = _varying((record.means(k) - found.value * phases) / sign.value, abs(found.value))
+    constant = [
+        name
+        for name, found in estimates.items()
+        if name in sampler.varying and found.error and max(found.error) < 1e-15 * max(1, abs(found.value or 0))
+    ]
+
+    landmarks = {name: parts for k, name in enumerate(marks.names) if (parts := _varying(marks.means(k), 1e8))}
+    moving = dict(zip(landmarks, means(marks.binned(*map(marks.names.index, landmarks)), 1.0), strict=True))
+    tau = (moving["the action"].tau_int or math.inf) if "the action" in moving else 0.5
+    effective = record.length * sampler.count * abs(sign.value or 0) ** 2 / max(2 * tau, 1)
+
+    made = [
+        checks.sign(sign),
+        checks.overlap(effective),
+        checks.tails(rows),
+        *checks.length(estimates, constant),
+        checks.thermalisation(landmarks, {name: found.error[0] for name, found in moving.items() if found.error}),
+        checks.chains(landmarks, rows, phases.shape),
+    ]
+    if sampler.charges:
+        concerned = sampler.weight.topological
+        made.append(checks.topology(np.array(sampler.charges), () if len(concerned) == len(estimates) else concerned))
+    observables = {
+        name: replace(found, verdict=verdict(check for check in made if check.concerns(name)))
+        for name, found in estimates.items()
+    }
+    of_sign = [check.outcome for check in made if not check.observables]
+    of_sign += ["inconclusive"] * any(map(checks.heavy, _varying(phases, 1)))
+    sign = replace(sign, verdict=worst(of_sign))
+    return Reweighted(observables, sign, made, effective, sampler.count, record.length, sampler.warmed)
