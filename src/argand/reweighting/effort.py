@@ -19,7 +19,7 @@ from argand.reweighting.weights.weight import Weight
 _WARM = 0.25  # of the cycles that are first measured
 _FEWEST, _USUAL, _MOST, _LONGEST_WARM_UP = 64, 400, 10_000, 5000  # cycles
 _PATIENCE = 4  # times the planned length, for as long as the verdict is inconclusive
-_GLANCE, _CHAINS_OF_GLANCE, _FEWEST_OF_GLANCE = 0.17, (512, 256, 128, 64, 32), 128  # counted seconds, …, cycles
+_GLANCE, _CHAINS_OF_GLANCE, _FEWEST_OF_GLANCE = 0.3, (512, 256, 128, 64, 32), 128  # counted seconds, …, cycles
 _CALL = 30e-6  # of a function in Python
 
 Going = Callable[[int, int], bool]  # of the cycles done and those expected: whether to go on

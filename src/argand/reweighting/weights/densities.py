@@ -20,7 +20,7 @@ from argand.reweighting.weights.weight import Sums
 
 _NANOSECONDS = {"log": 60, "raised": 100, "sqrt": 25, "power": 10, "principal": 8, "larger": 4, "variable": 3}
 _NANOSECONDS |= dict.fromkeys(("exp", "sin", "cos", "sinh", "cosh"), 30)
-_MOST_ANGLES = 6  # fields whose sectors are looked for
+_MOST_ANGLES, _HOPS = 6, 4  # fields whose sectors are looked for, and hops of each kind in a cycle
 
 
 class _Formulas:
@@ -106,7 +106,7 @@ class OfDensity(Flat[Density]):
         """Of each field, and of all together."""
         shape, fields = self.model.shape, self._angle_fields
         groups = dict.fromkeys([*((k,) for k in fields), tuple(fields)])
-        turns = [sectors.winding(shape, nu) for nu, extent in enumerate(shape) if extent > 1]
+        turns = [sectors.winding(shape, nu) for nu, extent in enumerate(shape) if extent > 2 or extent == max(shape)]
         return np.array([self._pattern(dict.fromkeys(group, turn)) for group in groups for turn in turns])
 
     @cached_property
@@ -129,7 +129,7 @@ class OfDensity(Flat[Density]):
         def adding(name: str) -> Hop:
             return Hop(lambda x, random: self._shifted(x, getattr(self, name), random))
 
-        return list(map(adding, self._shifts()))
+        return list(map(adding, self._shifts())) * (1 if self.few else _HOPS)
 
     def _shifted(self, x: np.ndarray, patterns: np.ndarray, random: np.random.Generator) -> np.ndarray:
         signs = 2 * random.integers(2, size=(len(x), 1, 1)) - 1
@@ -137,7 +137,7 @@ class OfDensity(Flat[Density]):
 
     def scattered(self, chains: int, random: np.random.Generator) -> np.ndarray:
         x = super().scattered(chains, random)
-        for hop in self.hops():
+        for hop in dict.fromkeys(self.hops()):
             x[1::2] = hop.propose(x[1::2], random)[0]
         return x
 

@@ -17,7 +17,7 @@ from argand.reweighting.moves import Hop, Hybrid, Walk
 from argand.reweighting.weights.weight import Sums, Weight
 
 F = TypeVar("F", bound=FlatModel)
-_VERY_FEW, _FEW = 3, 16  # variables: the first need no trajectories, and the second can leap
+_VERY_FEW, _FEW = 8, 16  # variables: the first need no trajectories, and the second can leap
 _STEPS_IF_FEW, _MOST_STEPS, _SETTLING_WALKS = 3, 24, 32
 _NAMED = 16  # components among the landmarks
 
