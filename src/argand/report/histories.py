@@ -11,6 +11,7 @@ from argand.analysis.estimates import Estimate
 from argand.report import style
 from argand.report.style import BLUE, INK, ORANGE, PALE, PARTS, RED, drawable
 from argand.report.traces import NORM_EDGES, Traces
+from argand.report.values import warning
 
 _REPLICAS = ("#8fb8de", "#b9c4cf", "#a9d3c5")
 
@@ -39,7 +40,7 @@ def observables(traces: Traces, estimates: Mapping[str, Estimate], step: float) 
             if estimate.value is not None:
                 panel.axhline(float(part(estimate.value)), color=ORANGE, ls="--", lw=1, label="result")
             _over_time(panel, traces)
-            style.title(panel, name, label)
+            style.title(panel, name, label, warning(estimate))
     for panel in grid[-1]:
         panel.set_xlabel(f"Langevin time, at the step {step:g}")
     style.legend(figure)
