@@ -23,7 +23,7 @@ from argand.compute.seals import sealed
 from argand.compute.target import Target
 
 KERNEL = numba.void(*[numba.int64] * 6)
-_KERNEL_LAYERS = ("formulas", "compute", "lattice", "models", "dynamics")
+_KERNEL_LAYERS = ("formulas", "compute", "lattice", "models", "dynamics", "reweighting/weights")
 _compiled: dict[tuple[Any, ...], Any] = {}
 _lock = threading.Lock()
 _body: Any = None  # each kernel's copy of `_entry` has its own

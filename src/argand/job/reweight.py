@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from argand.storage import directory
 from argand.version import __version__
 
 RUN_FILE, RESULT = "reweight.toml", "reweight.json"  # no run.toml, so that nothing takes it for a Langevin run
+_MEASURING = 0.6  # the least share of the minutes
 _COPIES = 16  # of the configurations, as complex numbers, that are held at once
 
 
@@ -45,7 +46,8 @@ class Reweighting(Reweighted):
         """What --json prints."""
         return {
             "verdict": self.verdict,
-            "checks": [asdict(check) for check in self.checks],
+            "checks": [check.as_dict() for check in self.checks],
+            "checks_of_extras": [check.as_dict() for check in self.checks_of_extras],
             "observables": {name: _written(found) for name, found in self.observables.items()},
             "sign": _written(self.sign),
             **{name: getattr(self, name) for name in ("effective_samples", "finished", "replicas", "cycles")},
@@ -73,6 +75,8 @@ class Reweighting(Reweighted):
                 "",
                 f"verdict: {self.verdict}",
                 *text._checks(written["checks"]),
+                *["", "left out of that verdict, since no other result depends on it:"] * bool(self.checks_of_extras),
+                *text._checks(written["checks_of_extras"]),
                 *(["", f"stored in {self.directory}"] if self.directory else []),
             ]
         )
@@ -125,10 +129,13 @@ def reweighted(tables: Mapping[str, Any], path: Path | None, hardware: Hardware,
         if progress and console.is_terminal:
             stack.enter_context(bar)
 
-        def going(done: int, expected: int) -> bool:
+        def going(done: int, expected: int, warming: bool) -> bool:
+            """The warm-up leaves some of the minutes for measuring."""
             nonlocal finished
             bar.update(task, completed=done, total=expected)
-            return (finished := not stop.due())
+            due = stop.due(_MEASURING * 60 * min(given.minutes or 0, 1e12) * warming)
+            finished &= not due
+            return not due
 
         found = sampled(weight, _effort(settings, chains, seed), going)
         seconds = time.monotonic() - stop.began

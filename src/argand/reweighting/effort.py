@@ -19,10 +19,11 @@ from argand.reweighting.weights.weight import Weight
 _WARM = 0.25  # of the cycles that are first measured
 _FEWEST, _USUAL, _MOST, _LONGEST_WARM_UP = 64, 400, 10_000, 5000  # cycles
 _PATIENCE = 4  # times the planned length, for as long as the verdict is inconclusive
-_GLANCE, _CHAINS_OF_GLANCE, _FEWEST_OF_GLANCE = 0.3, (512, 256, 128, 64, 32), 128  # counted seconds, …, cycles
+_GLANCE, _LARGEST_GLANCED = 0.3, 256  # counted seconds, and variables
+_GLANCES = ((512, 400), (256, 400), (128, 400), (64, 250), (32, 150))  # chains, and the fewest cycles for so many
 _CALL = 30e-6  # of a function in Python
 
-Going = Callable[[int, int], bool]  # of the cycles done and those expected: whether to go on
+Going = Callable[[int, int, bool], bool]  # of the cycles done and expected, and whether they warm up: whether to go on
 
 
 def _cost(weight: Weight, chains: int) -> float:
@@ -61,9 +62,9 @@ def sampled(weight: Weight, effort: Effort, going: Going = lambda *_: True) -> R
     warm, done, stopped = min(math.ceil(_WARM * planned), _LONGEST_WARM_UP), 0, False
     expected = warm + cycles
 
-    def counted() -> bool:
+    def counted(warming: bool) -> bool:
         nonlocal done, stopped
-        done, stopped = done + 1, stopped or not going(done, expected)
+        done, stopped = done + 1, not going(done, expected, warming)
         return not stopped
 
     with threadpool_limits(1):  # whose rounding would depend on the threads
@@ -79,6 +80,8 @@ def sampled(weight: Weight, effort: Effort, going: Going = lambda *_: True) -> R
             cycles = math.ceil(cycles * (min(max(1.1 * shortfall, 1.2), 4) if shortfall > 1 else 2))
             if patient and "thermalisation" in curable:
                 sampler.warm_up(warm)
+                if stopped:
+                    return found
             expected = done + cycles - sampler.weighted.length
 
 
@@ -88,13 +91,13 @@ def glance(model: Model, seed: int) -> Reweighted | None:
     out the observables that are functions in Python."""
     try:
         weight = weights.of(model)
-        if weight.compiles or not model.formulas or model.size > 256:
+        if weight.compiles or not model.formulas or model.size > _LARGEST_GLANCED:
             return None
-        for chains in _CHAINS_OF_GLANCE:
+        for chains, fewest in _GLANCES:
             analysis = (len(model.of_formulas) + min(model.site_shape[0], 16)) * (1e-3 + chains * 12e-6)
             left = _GLANCE - weight.cost_of_settling(chains) - analysis
-            if (cycles := int(left / _cost(weight, chains) / (1 + _WARM))) >= _FEWEST_OF_GLANCE:
-                sampler = Sampler(weight, chains, seed, False, lambda: True)
+            if (cycles := int(left / _cost(weight, chains) / (1 + _WARM))) >= fewest:
+                sampler = Sampler(weight, chains, seed, False, lambda _: True)
                 sampler.warm_up(math.ceil(_WARM * cycles))
                 sampler.measure(cycles)
                 return judged(sampler)

@@ -11,12 +11,13 @@ import numpy as np
 
 from argand.reweighting.chains import Move, Proposal
 
-_OF_TRAJECTORIES, _OF_STEPS = 0.75, 0.4  # the shares that should be accepted
+_OF_STEPS = 0.4  # the share that should be accepted
 _CAREFUL = 0.1  # the share of trajectories with a much shorter step, which get out of stiff places
 
 
 class Mechanics(Protocol):
     duration: float  # of a trajectory, on average
+    acceptance: float  # the share of them that should be accepted
 
     def glide(self, x: np.ndarray, steps: np.ndarray, count: int, random: np.random.Generator) -> Proposal:
         """Leapfrog steps from fresh momenta, and the kinetic energy that they lose. Any force leaves it exact."""
@@ -37,7 +38,7 @@ class Hybrid(Move):
         if together:
             self._steps[:], chances = np.median(self._steps), chances.mean()
         self._steps = np.clip(
-            self._steps * np.exp(rate * (chances - _OF_TRAJECTORIES)), 1e-30, self._mechanics.duration
+            self._steps * np.exp(rate * (chances - self._mechanics.acceptance)), 1e-30, self._mechanics.duration
         )
 
 

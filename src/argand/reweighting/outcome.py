@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from argand.analysis.checks import moments
 from argand.analysis.estimates import Estimate, derived, means
 from argand.analysis.verdict import Check, Outcome, verdict, worst
 from argand.errors import nearest
@@ -24,6 +25,7 @@ class Reweighted:
     observables: dict[str, Estimate]
     sign: Estimate
     checks: list[Check]
+    checks_of_extras: list[Check]  # left out of the verdict, since no other result depends on what they concern
     effective_samples: float
     replicas: int
     cycles: int  # that each chain was measured for
@@ -55,7 +57,7 @@ def _ratio(phase: complex, weighted: complex) -> complex:
 
 def _sound(estimate: Estimate) -> Estimate:
     finite = np.isfinite([estimate.value or 0, *(estimate.error or ())]).all()
-    return replace(estimate, tau_int=None, pieces=None) if finite else Estimate()
+    return replace(estimate, tau_int=None, pieces=None) if finite else Estimate(overflowed=True)
 
 
 def judged(sampler: Sampler) -> Reweighted:
@@ -85,6 +87,8 @@ def judged(sampler: Sampler) -> Reweighted:
         checks.thermalisation(landmarks, {name: found.error[0] for name, found in moving.items() if found.error}),
         checks.chains(landmarks, rows, phases.shape),
     ]
+    if (model := sampler.weight.model).moments < math.inf:
+        made.append(moments.check(model.moments))
     if sampler.charges:
         concerned = sampler.weight.topological
         made.append(checks.topology(np.array(sampler.charges), () if len(concerned) == len(estimates) else concerned))
@@ -95,4 +99,6 @@ def judged(sampler: Sampler) -> Reweighted:
     of_sign = [check.outcome for check in made if not check.observables]
     of_sign += ["inconclusive"] * any(map(checks.heavy, _varying(phases, 1)))
     sign = replace(sign, verdict=worst(of_sign))
-    return Reweighted(observables, sign, made, effective, sampler.count, record.length, sampler.warmed)
+    apart = [check for check in made if check.observables and set(check.observables) <= set(model.extras)]
+    counted, apart = [c for c in made if c not in apart], [c for c in apart if c.outcome != "passed"]
+    return Reweighted(observables, sign, counted, apart, effective, sampler.count, record.length, sampler.warmed)

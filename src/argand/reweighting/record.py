@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from argand.analysis.sample import Binned
+from argand.models.observables import HUGE
 
 
 def bins_for(chains: int) -> int:
@@ -36,7 +37,8 @@ class Record:
         counts = np.diff(np.append(np.arange(0, self.length, self._width), self.length)).astype(float)
         sums = self._sums[: len(counts), quantities].transpose(1, 2, 0).astype(complex)
         squares = np.stack([self._squares[list(quantities)], np.zeros(len(quantities))], axis=1)
-        return Binned(np.zeros(len(quantities), complex), sums, np.tile(counts, (sums.shape[1], 1)), squares)
+        origin, overflowed = np.zeros(len(quantities), complex), np.array([not (abs(one) < HUGE).all() for one in sums])
+        return Binned(origin, sums, np.tile(counts, (sums.shape[1], 1)), squares, overflowed)
 
     def means(self, quantity: int) -> np.ndarray:
         """[chain, bin], of the bins that are full."""

@@ -25,8 +25,8 @@ class Sampler:
     weighted: Record
     landmarks: Record
 
-    def __init__(self, weight: Weight, chains: int, seed: int, functions: bool, going: Callable[[], bool]) -> None:
-        """It calls `going` before each cycle, and stops if that is false."""
+    def __init__(self, weight: Weight, chains: int, seed: int, functions: bool, going: Callable[[bool], bool]) -> None:
+        """Before each cycle it asks going(whether it is warming up), and ends that phase if not."""
         self.weight, self.count, self._going, self._functions = weight, chains, going, functions
         self.names = list(weight.model.observed if functions else weight.model.of_formulas)
         others = [name for name in self.names if name not in weight.topological]
@@ -47,7 +47,7 @@ class Sampler:
                 self.weight.learn(np.array(seen))
                 seen.clear()
             first, together = self.warmed, self.warmed > 0
-            while self.warmed < first + share * cycles and self._going():
+            while self.warmed < first + share * cycles and self._going(True):
                 self.chains.advance(self.weight.moves, rate, together)
                 seen.append(self.chains.x)
                 self.warmed += 1
@@ -62,9 +62,9 @@ class Sampler:
         self.charges: list[np.ndarray] = []
 
     def measure(self, cycles: int) -> None:
-        """Until there are so many. Landmarks are squeezed between −1 and 1, which leaves them no tails."""
+        """Until there are so many, and at least one. Landmarks are squeezed into (−1, 1), and so have no tails."""
         weight, chains = self.weight, self.chains
-        while self.weighted.length < cycles and self._going():
+        while self.weighted.length < cycles and (self._going(False) or not self.weighted.length):
             chains.advance(weight.moves)
             observed, phase = self._observed(), weight.phase(chains.x, chains.actions)
             self.weighted.add(np.array([phase, *(phase * observed[name] for name in self.names)]))
@@ -81,5 +81,7 @@ class Sampler:
         return found
 
     def _marks(self, observed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        own = {name: observed[name].real + observed[name].imag for name in self._watched}
+        """Hops turn the phase of a pure gauge theory's extras at once, so it is their size that tells."""
+        extras, watched = self.weight.model.extras, {name: observed[name] for name in self._watched}
+        own = {name: abs(z) if name in extras else z.real + z.imag for name, z in watched.items()}
         return own | {"the action": self.chains.actions.real} | self.weight.landmarks(self.chains.x)

@@ -35,9 +35,11 @@ class Compiled:
 
     @cached_property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each double of a batch of a field, where the host has it; and the reverse. Gaps hold any other."""
+        """For each double of a field, where the host has it; and the reverse. Gaps repeat the first site."""
         numbered, shape = self.new_field(), (self._chains, self.lattice.layout.volume, *self._model.site_shape)
         numbers = np.arange(2 * np.prod(shape), dtype=float)
+        on_site = numbered.array.data.shape[2:-1]
+        numbered.array.data[...] = numbers[: np.prod(on_site)].reshape(*on_site, 1)
         view = SiteOrder(numbered, self.lattice.cells, range(self._chains), self._chains)
         view[:, :] = numbers.view(complex).reshape(shape)
         sources = numbered.array.data.astype(np.intp)

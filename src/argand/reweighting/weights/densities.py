@@ -18,7 +18,7 @@ from argand.reweighting.weights import sectors
 from argand.reweighting.weights.flat import Flat
 from argand.reweighting.weights.weight import Sums
 
-_NANOSECONDS = {"log": 60, "raised": 100, "sqrt": 25, "power": 10, "principal": 8, "larger": 4, "variable": 3}
+_NANOSECONDS = {"log": 120, "raised": 100, "sqrt": 25, "power": 10, "principal": 8, "larger": 4, "variable": 3}
 _NANOSECONDS |= dict.fromkeys(("exp", "sin", "cos", "sinh", "cosh"), 30)
 _MOST_ANGLES, _HOPS = 6, 4  # fields whose sectors are looked for, and hops of each kind in a cycle
 
@@ -129,7 +129,7 @@ class OfDensity(Flat[Density]):
         def adding(name: str) -> Hop:
             return Hop(lambda x, random: self._shifted(x, getattr(self, name), random))
 
-        return list(map(adding, self._shifts())) * (1 if self.few else _HOPS)
+        return list[Move](map(adding, self._shifts())) * (1 if self.few else _HOPS)
 
     def _shifted(self, x: np.ndarray, patterns: np.ndarray, random: np.random.Generator) -> np.ndarray:
         signs = 2 * random.integers(2, size=(len(x), 1, 1)) - 1

@@ -25,7 +25,7 @@ _NAMED = 16  # components among the landmarks
 class Flat(Weight[F]):
     width = 1.0  # a first guess
     walks = 3  # in a cycle, unless the variables are few
-    duration = 1.5  # in units of the `_scales`
+    duration, acceptance = 1.5, 0.75  # the first in units of the `_scales`
 
     @abstractmethod
     def force(self, x: np.ndarray) -> np.ndarray:
@@ -89,6 +89,7 @@ class Flat(Weight[F]):
                 break
             x = np.where(each(sound, x), x, 0.3 * x)
         self._scales, self._levels = np.full(len(self.angles), self.width), x.mean(axis=1)
+        self._settled: list[np.ndarray] = []
         widths = np.maximum(abs(x).mean(axis=1), self.width)
         self._walk = Walk(widths, self.wrapped, np.where(self.angles, np.pi, 1e60))
         hybrid = [Hybrid(self, chains, 0.1, self._most_steps), Hop(self._to_another_level)] * bool(self._most_steps)
@@ -111,7 +112,8 @@ class Flat(Weight[F]):
             forces = np.nan_to_num(np.stack([self.force(x) for x in seen[-2:]]), posinf=1e60, neginf=-1e60)
             self._scales = 1 / np.maximum(spread(self.pooled(forces)), 1 / widths)
             self.duration = Flat.duration * float((widths / self._scales).max())
-            self._levels = np.concatenate([self._levels[: seen.shape[1]], seen[-1].mean(axis=1)])
+            self._settled = [*self._settled[:1], seen[-1].mean(axis=1)]  # the first may have wells that are now left
+            self._levels = np.concatenate(self._settled)
 
     def pooled(self, values: np.ndarray) -> np.ndarray:
         """[sample, component]"""
@@ -133,7 +135,7 @@ class Flat(Weight[F]):
         return self.wrapped(np.where(some | (random.random(kind.shape) < 0.5), moved, x))
 
     def landmarks(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for k, angle in enumerate(self.angles[:_NAMED]):
             z = x[..., k]
             pair = (np.sin(z), np.cos(z)) if angle else (z, z * z)

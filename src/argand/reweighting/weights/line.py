@@ -14,11 +14,16 @@ from argand.reweighting.weights import unitary
 from argand.reweighting.weights.weight import Sums, Weight
 
 _POOL, _WALKS = 1024, 4
+_RESTORED = 0.02  # the share of steps that remove the rounding errors
 
 
 def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Quicker than a @ b for many small matrices."""
     return reduce(np.add, (a[:, :, k, None] * b[:, None, k] for k in range(a.shape[1])))
+
+
+def _centre_hop(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    return x * unitary.centre((len(x), 1, 1), x.shape[1], random)
 
 
 class OfChain(Weight[Chain]):
@@ -37,8 +42,12 @@ class OfChain(Weight[Chain]):
         sizes = width * np.concatenate([random.uniform(0.6, 1.4, _POOL), np.geomspace(1, 1 + 3 / width, _POOL // 8)])
         pool = unitary.exponential(unitary.momenta(sizes.shape, n, random) * sizes[:, None, None])
         pool = np.concatenate([pool, pool.conj().mT])
-        walk = Hop(lambda x, random: _product(pool[random.integers(len(pool), size=len(x))], x))
-        self.moves = [*[walk] * _WALKS, Hop(lambda x, random: x * unitary.centre((len(x), 1, 1), n, random))]
+
+        def step(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+            moved = _product(pool[random.integers(len(pool), size=len(x))], x)
+            return unitary.restored(moved) if random.random() < _RESTORED else moved
+
+        self.moves = [*[Hop(step)] * _WALKS, Hop(_centre_hop)]
         return unitary.haar((chains,), n, random)
 
     def action(self, x: np.ndarray) -> np.ndarray:

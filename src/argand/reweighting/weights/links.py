@@ -40,7 +40,7 @@ _FLOW_STEP, _FLOW_STEPS, _CHARGED = 0.08, 25, 0.4  # Wilson's flow, and the leas
 
 
 class OfLinks(Weight[Y]):
-    compiles, duration = True, 1.2
+    compiles, duration, acceptance, trajectories = True, 1.2, 0.75, 1  # the last in a cycle
 
     @property
     def budget(self) -> float:  # type: ignore[override]
@@ -89,7 +89,8 @@ class OfLinks(Weight[Y]):
         )
         self._sums = self.kernels.summing(len(self.measuring.sums), partial(self.measuring.measure, lattice, self.u))
         self.follow_guide()
-        self.moves = [Hybrid(self, chains, 0.3 / math.sqrt(model.stiffness + n), _MOST_STEPS), Hop(self._centre_hop)]
+        hybrid = Hybrid(self, chains, 0.3 / math.sqrt(model.stiffness + n), _MOST_STEPS)
+        self.moves = [*[hybrid] * self.trajectories, Hop(self._centre_hop)]
 
         shape = (math.prod(model.shape), len(model.shape))
         warmths = np.resize([0.1, 0.1, 0.4, 3.0], chains) / math.sqrt(n)
@@ -117,13 +118,13 @@ class OfLinks(Weight[Y]):
 
     # Its moves
 
-    def _program(self, drift: Plan, kept: float, kick: float, move: float) -> Callable[[], None]:
+    def _program(self, drift: Plan, kept: float, kick: float, move: float | None) -> Callable[[], None]:
         step = self.lattice.launch(_step, self.u, self._momenta, self._drift.field, self._steps, kept, kick, move)
         return self.lattice.machine.compile([*drift, step])
 
     def follow_guide(self) -> None:
         guide = self.guide(self._drift)
-        self._leapfrog = [self._program(guide, 1.0, *sizes) for sizes in ((0.5, 1.0), (1.0, 1.0), (0.5, 0.0))]
+        self._leapfrog = [self._program(guide, 1.0, *sizes) for sizes in ((0.5, 1.0), (1.0, 1.0), (0.5, None))]
 
     def glide(self, x: np.ndarray, steps: np.ndarray, count: int, random: np.random.Generator) -> Proposal:
         kernels, (first, middle, last) = self.kernels, self._leapfrog
@@ -190,14 +191,14 @@ def _kinetic(momenta: np.ndarray) -> np.ndarray:
 
 
 def _step(
-    tile: Value, u: Gauge, momenta: Field, drift: Field, steps: Lanes, kept: float, kick: float, move: float
+    tile: Value, u: Gauge, momenta: Field, drift: Field, steps: Lanes, kept: float, kick: float, move: float | None
 ) -> None:
-    """The drift's anti-Hermitian part is the force of Re S."""
+    """The drift's anti-Hermitian part is the force of Re S. A step that does not move removes the rounding errors."""
     for x in u.grid.sites(tile):
         for mu in loop(0, u.grid.dimensions):
             force = drift[x, mu]
             momenta[x, mu] = p = momenta[x, mu] * kept + (force - force.dagger()) * (steps.value * kick * 0.5)
-            u.field[x, mu] = exp(p * (steps.value * move)) @ u[x, mu]
+            u.field[x, mu] = u.group.restored(u[x, mu]) if move is None else exp(p * (steps.value * move)) @ u[x, mu]
 
 
 def _rectangles(tile: Value, u: Gauge, tally: Tally) -> None:

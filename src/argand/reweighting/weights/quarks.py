@@ -27,7 +27,7 @@ MOST_ROWS = 2048  # of M
 
 
 class OfStaggered(OfLinks[Staggered]):
-    budget, chains = 60.0, 4
+    budget, chains, acceptance, trajectories = 60.0, 4, 0.5, 2
     _shift = _field = 0.0  # of β, and the factor of 2 Re tr P in −S
 
     def __init__(self, model: Staggered, threads: int = 1) -> None:
@@ -41,8 +41,8 @@ class OfStaggered(OfLinks[Staggered]):
 
     def cost(self, chains: int) -> float:
         model, rows = self.model, self._sites * self.model.colours / 2
-        each = 4e-3 + rows**3 * 0.5e-9 * (1 + 8 * self._rooted) + model.stout_steps * model.size * 60e-6
-        return super().cost(chains) + chains * len(model.species) * each
+        each = 6e-3 + rows**3 * 0.55e-9 * (1 + 6 * self._rooted) + model.stout_steps * model.size * 80e-6
+        return self.trajectories * super().cost(chains) + chains * len(model.species) * each
 
     @property
     def _rooted(self) -> bool:

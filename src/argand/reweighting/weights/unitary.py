@@ -23,8 +23,13 @@ def centre(shape: tuple[int, ...], n: int, random: np.random.Generator) -> np.nd
     return np.exp(2j * np.pi / n * random.integers(1, n, shape))
 
 
-def haar(shape: tuple[int, ...], n: int, random: np.random.Generator) -> np.ndarray:
-    q, r = np.linalg.qr(random.standard_normal((*shape, n, n, 2)).view(complex)[..., 0])
+def restored(a: np.ndarray) -> np.ndarray:
+    """Gram–Schmidt into SU(n)."""
+    q, r = np.linalg.qr(a)
     q *= np.sign(r.diagonal(0, -2, -1))[..., None, :]
     q[..., 0] /= np.linalg.det(q)[..., None]
     return q
+
+
+def haar(shape: tuple[int, ...], n: int, random: np.random.Generator) -> np.ndarray:
+    return restored(random.standard_normal((*shape, n, n, 2)).view(complex)[..., 0])
