@@ -27,6 +27,7 @@ validate: .venv/with-test
 	$(BIN)/python validation/schemes.py
 	$(BIN)/python validation/laboratory.py
 	$(BIN)/python validation/matrices.py
+	$(BIN)/python validation/reweighting.py
 	$(BIN)/python validation/faults.py
 
 benchmark: .venv/with-bench

@@ -32,12 +32,12 @@ class Sampler:
         others = [name for name in self.names if name not in weight.topological]
         self._watched = others[:: -(-len(others) // _WATCHED) or 1]
         random = np.random.default_rng(seed)
-        self.chains, self.warmed = Chains(weight.action, weight.started(chains, random), random), 0
+        x = weight.started(chains, random)
+        first = weight.observe(x)
+        self.varying = {name for name, values in first.items() if (abs(values - values[0]) > 1e-6).any()}
+        self.chains, self.warmed = Chains(weight.action, weight.settled(x, random), random), 0
         if np.isinf(self.chains.actions).all():
             raise InputError("model: the action is not finite on the real manifold, so it cannot be reweighted")
-        first = weight.observe(self.chains.x)
-        self.varying = {name for name, values in first.items() if (abs(values - values[0]) > 1e-6).any()}
-        weight.settle(self.chains)
 
     def warm_up(self, cycles: int) -> None:
         """All that was measured before is dropped."""

@@ -24,6 +24,7 @@ _NAMED = 16  # components among the landmarks
 
 class Flat(Weight[F]):
     width = 1.0  # a first guess
+    scouts = 1024  # for one variable
     walks = 3  # in a cycle, unless the variables are few
     duration, acceptance = 1.5, 0.75  # the first in units of the `_scales`
 
@@ -66,7 +67,7 @@ class Flat(Weight[F]):
         return moves * self._cost_of_move(chains) + steps + leap + observables
 
     def cost_of_settling(self, chains: int) -> float:
-        return self.few * _SETTLING_WALKS * self.model.size * self._cost_of_move(chains)
+        return self.few * _SETTLING_WALKS * self.model.size * self._cost_of_move(self._scouts(chains))
 
     def wrapped(self, x: np.ndarray) -> np.ndarray:
         return x - np.round(x * (self.angles / (2 * np.pi))) * (2 * np.pi) if self.angles.any() else x
@@ -82,27 +83,37 @@ class Flat(Weight[F]):
         x = np.where(self.angles, random.uniform(-np.pi, np.pi, shape), widths * random.standard_normal(shape))
         return np.where(each(np.arange(chains) % 4 > 0, x), x[:, :1] + 0.01 * x, x) if shape[1] > 1 else x
 
-    def started(self, chains: int, random: np.random.Generator) -> np.ndarray:
+    def _starts(self, chains: int, random: np.random.Generator) -> tuple[np.ndarray, Walk]:
         x = self.scattered(chains, random)
         for _ in range(20):  # away from where the action overflows
             if (sound := abs(self.action(x)) < 1e100).all():
                 break
             x = np.where(each(sound, x), x, 0.3 * x)
+        widths = np.maximum(abs(x).mean(axis=1), self.width)
+        return self.wrapped(x), Walk(widths, self.wrapped, np.where(self.angles, np.pi, 1e60))
+
+    def started(self, chains: int, random: np.random.Generator) -> np.ndarray:
+        x, self._walk = self._starts(chains, random)
         self._scales, self._levels = np.full(len(self.angles), self.width), x.mean(axis=1)
         self._settled: list[np.ndarray] = []
-        widths = np.maximum(abs(x).mean(axis=1), self.width)
-        self._walk = Walk(widths, self.wrapped, np.where(self.angles, np.pi, 1e60))
         hybrid = [Hybrid(self, chains, 0.1, self._most_steps), Hop(self._to_another_level)] * bool(self._most_steps)
         self.moves = [*hybrid, *[self._walk] * (1 if self.few else self.walks), *self.hops()]
-        return self.wrapped(x)
+        return x
 
-    def settle(self, chains: Chains) -> None:
-        if self.few:
-            chains.advance([self._walk] * (_SETTLING_WALKS * self.model.size), rate=1.0)
-            sites = math.prod(self.model.shape)
-            leap = Leap(np.tile(self.angles, sites), np.tile(np.median(self._walk.widths, axis=0), sites) / 2)
-            self.moves.append(leap)
-            self.learn(chains.x[None])
+    def _scouts(self, chains: int) -> int:
+        """However few the chains are, so many look for wells."""
+        return max(chains, self.scouts // self.model.size)
+
+    def settled(self, x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if not self.few:
+            return x
+        starts, walk = self._starts(count := self._scouts(len(x)), random)
+        (scouts := Chains(self.action, starts, random)).advance([walk] * (_SETTLING_WALKS * self.model.size), rate=1.0)
+        kept, sites = random.permutation(count)[: len(x)], math.prod(self.model.shape)
+        self._walk.widths[:] = widths = np.median(walk.widths, axis=0)
+        self.moves.append(Leap(np.tile(self.angles, sites), np.tile(widths, sites) / 2))
+        self.learn(scouts.x[None])
+        return scouts.x[kept]
 
     def learn(self, seen: np.ndarray) -> None:
         """A component's scale is the width that its force suggests. A trajectory crosses the width that it has."""

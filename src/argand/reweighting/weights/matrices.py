@@ -21,7 +21,7 @@ X = TypeVar("X", bound=MatrixModel)
 class _OfMatrices(Flat[X]):
     """All coordinates are alike, and a step of one alone is not worth a determinant."""
 
-    compiles, budget, walks = True, 10.0, 0
+    compiles, budget, walks, scouts = True, 10.0, 0, 0
 
     @property
     def chains(self) -> int:

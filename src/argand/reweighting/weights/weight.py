@@ -9,7 +9,7 @@ import numpy as np
 
 from argand.formulas.graph import Node
 from argand.models import Model
-from argand.reweighting.chains import Chains, Move
+from argand.reweighting.chains import Move
 
 M = TypeVar("M", bound=Model)
 Sums = dict[Node, np.ndarray]  # of the model's `sums`, each as [chain] or [chain, entry]
@@ -53,8 +53,9 @@ class Weight(ABC, Generic[M]):
     def sums(self, x: np.ndarray) -> Sums:
         """Those that the observables need."""
 
-    def settle(self, chains: Chains) -> None:
-        """Lets each chain find the well that it has started in."""
+    def settled(self, x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """After each chain has found the well that it started in, where that is cheap."""
+        return x
 
     def learn(self, seen: np.ndarray) -> None:
         """Adapts to seen[time, chain, …]."""
