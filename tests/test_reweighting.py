@@ -132,6 +132,14 @@ def test_a_real_action_has_the_sign_one():
     assert (found.sign.value, found.sign.error, found["z"].value.imag) == (1, (0, 0), 0)
 
 
+def test_a_constant_has_only_rounding_errors_at_any_length():
+    model = of_z(action="z^2 + i", observables={"three": "3", "one": "cos(z)^2 + sin(z)^2"})
+    for replicas in 7, 49, 107:
+        found = argand.reweight(model, seed=1, time=9, replicas=replicas)
+        assert_right(found, {"three": 3, "one": 1})
+        assert max(*found.sign.error, *found["three"].error, *found["one"].error) < 1e-12
+
+
 def test_a_far_narrow_well_gets_its_share():
     share = 5j * math.sqrt(math.pi / 10) / math.sqrt(2 * math.pi)
     assert_right(glance(of_z(weight="exp(-z^2/2) + 5*i*exp(-10*(z - 40)^2)"), 1), {"z": 40 * share / (1 + share)})
@@ -295,7 +303,7 @@ def test_a_glance_is_repeatable_and_declines_what_is_large():
 def test_time_and_precision_set_the_length():
     short, longer = (argand.reweight(POLE, seed=1, time=time) for time in (10, 20))
     assert longer.cycles == pytest.approx(2 * short.cycles, abs=1)
-    assert max(short["z"].error) > 0.002 >= max(argand.reweight(POLE, seed=1, time=10, precision=0.002)["z"].error)
+    assert max(short["z"].error) > 0.0007 >= max(argand.reweight(POLE, seed=1, precision=0.0007)["z"].error)
 
 
 @pytest.mark.parametrize("minutes", [1e-9, 0.005])

@@ -98,7 +98,8 @@ def refuse_as_run(path: Path) -> None:
 def _effort(settings: Settings, chains: int, seed: int) -> Effort:
     model, given = settings.model, settings.langevin
     usual = model.scales.time if isinstance(model, MatrixModel) else LATTICE_TIME
-    return Effort(chains, seed, min(given.time / usual, 1e12) if given.time else 1.0, given.precision)
+    scale = min(given.time / usual, 1e12) if given.time else 1.0
+    return Effort(chains, seed, max(scale, 1.0) if given.precision else scale, given.precision)
 
 
 def _refuse_too_large(model: Model, chains: int, memory: int) -> None:

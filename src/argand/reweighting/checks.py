@@ -12,7 +12,7 @@ from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, named
 
 LONGER = "Raise langevin.time."
-_LOST, _CLEAR = 4, 10  # errors between the sign and zero
+_LOST, _CLEAR, _SMALL = 4, 10, 0.15  # errors between the sign and zero; and a sign that a run must be able to see
 _FEWEST_EFFECTIVE, _FEWEST_CHAINS, _FEWEST_BINS = 100, 4, 24
 _MIXED, _FROZEN = 0.1, 0.9  # the share of the variance that lies between the chains
 _CARRIERS, _BLOCKS = 30, 2048
@@ -25,7 +25,7 @@ def sign(found: Estimate) -> Check:
     if found.value is None or found.error is None:
         return Check("sign", "inconclusive", "The run is too short to give the average sign an error.", LONGER)
     size, error = abs(found.value), math.hypot(*found.error)
-    if size < _LOST * error:
+    if size < _LOST * error < _SMALL:
         advice = "Reweighting gives out here. Take a smaller volume or a milder phase; the cost grows as 1/sign²."
         return Check("sign", "failed", f"The average sign, {found}, cannot be told from zero.", advice)
     if size < _CLEAR * error:

@@ -49,11 +49,15 @@ class Effort:
         cost = _cost(weight, usual) + usual * len(weight.model.functions) * _CALL
         return max(_FEWEST, math.ceil(self.scale * min(max(weight.budget / cost / (1 + _WARM), _USUAL), _MOST)))
 
-    def shortfall(self, found: Reweighted) -> float:
-        """How many times as long a run must be for the precision."""
-        known = (e for e in found.observables.values() if e.error and self.precision)
-        ratios = (max(e.error or ()) / max(1, abs(e.value or 0)) / (self.precision or 1) for e in known)
-        return max(ratios, default=0.0) ** 2
+    def shortfall(self, found: Reweighted, patient: bool) -> float:
+        """How many times as long a run must be for the precision. In the end a heavy tail is not waited for."""
+        if not self.precision:
+            return 0.0
+        made = () if patient else (*found.checks, *found.checks_of_extras)
+        heavy = {name for check in made if check.name == "tails" for name in check.observables}
+        rows = (row for name, row in found.observables.items() if name not in heavy)
+        worst = max((max(row.error) / max(1, abs(row.value or 0)) for row in rows if row.error), default=0.0)
+        return min(worst / self.precision, 1e9) ** 2
 
 
 @np.errstate(all="ignore")
@@ -74,7 +78,7 @@ def sampled(weight: Weight, effort: Effort, going: Going = lambda *_: True) -> R
             sampler.measure(cycles)
             found = judged(sampler)
             curable = {c.name for c in found.checks if c.outcome == "inconclusive" and checks.LONGER in c.advice}
-            patient, shortfall = cycles < _PATIENCE * planned, effort.shortfall(found)
+            shortfall = effort.shortfall(found, patient := cycles < _PATIENCE * planned)
             if stopped or found.verdict == "failed" or not (shortfall > 1 or (curable and patient)):
                 return found
             cycles = math.ceil(cycles * (min(max(1.1 * shortfall, 1.2), 4) if shortfall > 1 else 2))

@@ -15,7 +15,7 @@ from argand.errors import nearest
 from argand.reweighting import checks
 from argand.reweighting.sampler import Sampler
 
-_ROUNDING = 1e-11
+_ROUNDING, _LEAST_ERROR = 1e-11, 1e-13
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,12 @@ def _ratio(phase: complex, weighted: complex) -> complex:
 
 
 def _sound(estimate: Estimate) -> Estimate:
-    finite = np.isfinite([estimate.value or 0, *(estimate.error or ())]).all()
-    return replace(estimate, tau_int=None, pieces=None) if finite else Estimate(overflowed=True)
+    """With no error under that of rounding, unless there is none at all."""
+    if estimate.value is None or not np.isfinite([estimate.value, *(estimate.error or ())]).all():
+        return Estimate(overflowed=True)
+    least = _LEAST_ERROR * abs(estimate.value)
+    real, imaginary = (error and max(error, least) for error in estimate.error or (0.0, 0.0))
+    return Estimate(estimate.value, estimate.error and (real, imaginary), replicas_agree=estimate.replicas_agree)
 
 
 def judged(sampler: Sampler) -> Reweighted:
@@ -71,7 +75,9 @@ def judged(sampler: Sampler) -> Reweighted:
     constant = [
         name
         for name, found in estimates.items()
-        if name in sampler.varying and found.error and max(found.error) < 1e-15 * max(1, abs(found.value or 0))
+        if name in sampler.varying
+        and found.error
+        and max(found.error) < 2 * _LEAST_ERROR * max(1, abs(found.value or 0))
     ]
 
     landmarks = {name: parts for k, name in enumerate(marks.names) if (parts := _varying(marks.means(k), 1e8))}
