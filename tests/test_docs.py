@@ -61,7 +61,7 @@ class Rehearsal:
         Settings.read(tables).refuse_misfits()
         return tables
 
-    exact = evolve = spectrum = pole = run
+    exact = reweight = evolve = spectrum = pole = run
 
     def scan(self, path, over, from_neighbour, **keys):
         ScanFile.of(self.run(path, **keys), over, from_neighbour)

@@ -55,12 +55,17 @@ def _ratio(phase: complex, weighted: complex) -> complex:
     return weighted / phase
 
 
-def _sound(estimate: Estimate) -> Estimate:
+def _margin(sign: Estimate) -> float:
+    """A ratio is not linear in its denominator, so errors of first order are too small on one side."""
+    return 1 + 2 * min(math.hypot(*sign.error or (0, 0)) / (abs(sign.value or 0) + 1e-300), 1)
+
+
+def _sound(estimate: Estimate, margin: float = 1.0) -> Estimate:
     """With no error under that of rounding, unless there is none at all."""
     if estimate.value is None or not np.isfinite([estimate.value, *(estimate.error or ())]).all():
         return Estimate(overflowed=True)
     least = _LEAST_ERROR * abs(estimate.value)
-    real, imaginary = (error and max(error, least) for error in estimate.error or (0.0, 0.0))
+    real, imaginary = (error and max(margin * error, least) for error in estimate.error or (0.0, 0.0))
     return Estimate(estimate.value, estimate.error and (real, imaginary), replicas_agree=estimate.replicas_agree)
 
 
@@ -69,7 +74,7 @@ def judged(sampler: Sampler) -> Reweighted:
     sign, phases = _sound(means(record.binned(0), 1.0)[0]), record.means(0)
     estimates, rows = {}, {}
     for k, name in enumerate(sampler.names, 1):
-        estimates[name] = found = _sound(derived(_ratio, record.binned(0, k)))
+        estimates[name] = found = _sound(derived(_ratio, record.binned(0, k)), _margin(sign))
         if found.value is not None:
             rows[name] = _varying((record.means(k) - found.value * phases) / sign.value, abs(found.value))
     constant = [

@@ -19,7 +19,8 @@ class Record:
     def __init__(self, names: Sequence[str], chains: int, kind: type) -> None:
         self.names, self.length, self._width = list(names), 0, 1
         self._sums: np.ndarray = np.zeros((bins_for(chains), len(names), chains), kind)
-        self._squares, self._origin = np.zeros(len(names)), np.zeros((len(names), 1), kind)
+        self._origin: np.ndarray = np.zeros((len(names), 1), kind)
+        self._squares = np.zeros(len(names))
 
     def add(self, values: np.ndarray) -> None:
         """values[quantity, chain]. It keeps their distances from the first, so that a constant has no noise."""
