@@ -20,7 +20,7 @@ def test_json_has_the_documented_keys(command):
     assert result["steps"] >= 32 * 20 / result["step"]
     assert all(set(check) == {"name", "outcome", "detail", "advice"} for check in result["checks"])
     trace = result["observables"]["trace1"]
-    assert set(trace) == {"value", "error", "statistical", "step_bias", "tau_int"}
+    assert set(trace) == {"value", "error", "statistical", "step_bias", "tau_int", "verdict"}
     assert trace["value"][0] == pytest.approx(2.0957, abs=4 * trace["error"][0])
     assert command.json("report", result["directory"]) == result
 

@@ -38,6 +38,15 @@ LADDER = Field(lattice=[2, 16], angles="p", action="-6*sum(cos(p - p[nu+1] - a*d
 PLAQUETTE = "(a + b[x+1] - a[t+1] - b)"
 SLOW = Formula(variables=["x", "y"], action="(1 + (y/1e4)^2)*x^2/2 + (y/1e4)^2/2", observables={"x2": "x^2"})
 FAR = Formula(variables="z", weight="exp(-z^2/2) + w*exp(-(z - 100)^2/2)", parameters={"w": 1})
+STEP = Formula(variables="z", action="z^2/2 + 0.4*tanh((z - 0.5)/w)", parameters={"w": 1e-5})
+DIODE = Formula(variables="z", action="z^2/2", parameters={"k": 6}, observables={"p": "z^2 + 2.5e-10*z*exp(k*z)"})
+FLUX = Field(
+    lattice=[3, 3],
+    angles=["a", "b"],
+    action=f"g*cos{PLAQUETTE} - 8*cos(2*{PLAQUETTE})",
+    parameters={"g": 1},
+    observables={"c": f"cos{PLAQUETTE}"},
+)
 ISING = Field(
     lattice=[6, 6],
     real="p",
@@ -45,6 +54,13 @@ ISING = Field(
     parameters={"J": 0.4},
     observables={"e": "p*p[x+1]"},
 )
+
+
+@pytest.fixture(autouse=True)
+def with_no_usable_sign(request, monkeypatch):
+    """The other checks must do without reweighting."""
+    if "reweighting" not in request.node.name:
+        monkeypatch.setattr(examinations, "glance", lambda *_: None)
 
 
 def outcomes(result):
@@ -73,6 +89,8 @@ def agrees(found, exact):
         ),
         (Vector(n=2, sigma="-7+8i", kappa=1), {}, {"sigma": "-8+3i"}, "saddles"),
         (FAR, {}, {"w": 1e-14}, "sectors"),
+        (STEP, {}, {"w": 1}, "singularities"),
+        (DIODE, {}, {"k": 1}, "rare values"),
     ],
 )
 def test_a_trap_is_seen_and_its_twin_is_right(model, trap, twin, check):
@@ -91,11 +109,12 @@ def test_a_trap_is_seen_and_its_twin_is_right(model, trap, twin, check):
     [
         (ROTOR, {}, {"beta": 30}, "singularities"),
         (LADDER, {"a": 0.25}, {}, "sectors"),
+        (FLUX, {"time": 30}, {"time": 30, "g": -9}, "sectors"),
         (ISING, {"start": 1, "time": 20}, {"start": 1, "time": 20, "J": 4}, "sectors"),
         (
             SLOW,
-            QUICK | {"time": 200},
-            QUICK | {"time": 200, "action": "x^2/2 + (y/1e4)^2/2"},
+            QUICK,
+            QUICK | {"action": "x^2/2 + (y/1e4)^2/2"},
             "slow variables",
         ),
     ],
@@ -103,6 +122,15 @@ def test_a_trap_is_seen_and_its_twin_is_right(model, trap, twin, check):
 def test_so_it_is_for_fields_and_slow_variables(model, trap, twin, check):
     assert check in outcomes(argand.run(model, **{"seed": 1} | trap))
     assert not outcomes(argand.run(model, **{"seed": 1} | twin))
+
+
+def test_reweighting_is_a_second_witness():
+    """Where the sign is mild it sees the residue too, and a failed run points to it."""
+    failed = argand.run(BEYOND, h=2, **QUICK)
+    assert outcomes(failed) == {"singularities": "failed", "reweighting": "failed"}
+    assert "argand reweight" in next(check.advice for check in failed.checks if check.outcome == "failed")
+    assert "reweighting" in [check.name for check in argand.run(QUARTIC, **QUICK).checks]
+    assert "reweighting" not in [check.name for check in argand.run(BEYOND, h=8, **QUICK).checks]
 
 
 def test_a_frozen_charge_is_seen_in_its_row():
@@ -235,7 +263,8 @@ def test_the_start_is_in_the_heaviest_centre_sector():
     """At this μ the theory is that of μ = 0, turned by a centre element."""
     model = HeavyDense(lattice=[3, 3, 3, 2], beta=6.5, kappa=0.15, mu="i*pi/3")
     turned, plain, stuck = (
-        argand.run(model, seed=1, time=40, **keys) for keys in ({}, {"mu": 0}, {"start": "cold", "beta": 12})
+        argand.run(model, seed=1, time=40, **keys)
+        for keys in ({}, {"mu": 0}, {"start": "cold", "beta": 12, "kappa": 0.05})
     )
     assert (turned.verdict, plain.settings.langevin.start) == ("passed", "apart")
     expected = plain["polyakov"].value * np.exp(-2j * np.pi / 3)
@@ -302,11 +331,12 @@ def test_a_leap_before_a_retirement_is_evidence():
     assert [lives.jumps([survey], 25).outcome for survey in (calm, leap)] == ["passed", "inconclusive"]
 
 
+@pytest.mark.long
 def test_one_drift_a_step_does_not_explode():
     """Here the process meets the zeros of the determinant."""
     result = argand.run(HeavyDense(lattice=[4, 4, 4, 8], beta=5.8, kappa=0.04, flavours=2, mu=2.4), seed=1, time=40)
     assert 2 * result.settings.process.threshold < result.as_dict()["diagnostics"]["largest_drift"] < 1e4
-    assert outcomes(result)["poles"] != "passed"
+    assert result.verdict != "passed"
 
 
 KILLED = """

@@ -32,6 +32,5 @@ def sectors(side: SideRun, model: LinkModel) -> Iterator[Sector]:
     for direction in range(0 if model.noisy or model.functions else time, time + 1):
         name = f"another centre sector in {'time' if direction == time else 'xyz'[direction]}"
         for k in range(1, n):
-            yield from shifted(
-                side, name, partial(move, direction, k), *(partial(f, direction) for f in (marker, action))
-            )
+            moved = partial(move, direction, k)
+            yield from shifted(side, name, moved, partial(marker, direction), partial(action, direction))

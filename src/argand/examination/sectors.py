@@ -7,7 +7,7 @@ has visited it w × (its whole time)/τ times. With few visits, a result may be 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -134,13 +134,19 @@ def _stays(side: SideRun, sectors: Sequence[Sector]) -> list[_Stay]:
     def markers(values: np.ndarray) -> list[np.ndarray]:
         return [sector.marker(values[turn]) for sector, turn in zip(sectors, turns, strict=True)]
 
-    moved = home.copy()
-    for sector, turn in zip(sectors, turns, strict=True):
-        moved[turn] = sector.move(home[turn])
-    before, after, there = markers(home), markers(moved), side.valid[-1].copy()
+    def moved(values: np.ndarray) -> np.ndarray:
+        found = values.copy()
+        for sector, turn in zip(sectors, turns, strict=True):
+            found[turn] = sector.move(values[turn])
+        return found
+
+    def usual(looks: Iterable[np.ndarray]) -> list[np.ndarray]:
+        return [np.mean(each, axis=0) for each in zip(*map(markers, looks), strict=True)]
+
+    before, after, there = usual(side.values[-4:]), usual(map(moved, side.values[-4:])), side.valid[-1].copy()
     times, exits, counts = np.zeros((3, len(home)))
     sums, done, longest = np.zeros((len(names), len(home)), complex), 0, math.ceil(_TRIED * side.run.rows)
-    side.place(moved)
+    side.place(moved(home))
     while there.any() and done < longest:
         rows = side.advance(count := min(max(1, done // 2), longest - done))
         living, stayed = (rows["age"] > 0).all(axis=0), np.zeros(len(home), bool)

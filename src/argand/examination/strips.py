@@ -64,14 +64,14 @@ class Strips:
     def _wrapped(self, component: int, shift: Shift) -> tuple[int, Shift]:
         return component, tuple(np.mod(shift, self._model.shape).tolist())
 
-    def _variable(self, component: int, shift: Shift, places: Places | None = None) -> np.ndarray:
+    def _variable(self, component: int, shift: Shift, *, places: Places | None = None) -> np.ndarray:
         sample, *site = places or self._places
         there = ((x + d) % extent for x, d, extent in zip(site, shift, self._model.shape, strict=True))
         return self._samples[(sample, *there, component)]
 
     def _at(self, formula: Node, places: Places) -> np.ndarray:
         """On the configurations themselves."""
-        known = {s: self._variable(*s.detail, places) for s in symbols([formula], "variable")}
+        known = {s: self._variable(*s.detail, places=places) for s in symbols([formula], "variable")}
         for symbol, value in self._model.parameters_in(formula).items():
             known[symbol] = np.broadcast_to(value, self._model.shape)[places[1:]]
         return np.broadcast_to(evaluate([formula], known)[0], places[0].shape)

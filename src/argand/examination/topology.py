@@ -15,8 +15,8 @@ from argand.dynamics import defaults
 from argand.dynamics.process import Process
 from argand.examination.sectors import CHECK
 from argand.examination.side_run import ALL, SideRun
-from argand.examination.windings import flux
 from argand.formulas.graph import parameter, walk
+from argand.lattice.patterns import flux
 from argand.models import YangMills
 
 _LONGEST, _REPLICAS, _SHARE = 12, (4, 16), 1 / 12
@@ -51,7 +51,8 @@ def _kept(side: SideRun, model: YangMills) -> np.ndarray:
     flow = replace(warm, model=cold, step=_FLOW_STEP * unit, measure_every=_FLOW_TIME * unit, adaptive=False)
 
     units = math.ceil(math.prod(lattice) / _SITES_PER_CHARGE / 2)
-    angles = np.hstack([flux(lattice, 0, 1) * (first := math.isqrt(units)), flux(lattice, 2, 3) * (units // first)])
+    fluxes = np.repeat([first := math.isqrt(units), units // first], 2)
+    angles = np.stack([*flux(lattice, 0, 1), *flux(lattice, 2, 3)], axis=-1).reshape(-1, 4) * fluxes
     links = np.exp(1j * angles[..., None] * np.pad([1, -1], (0, n - 2)))[..., None] * np.eye(n)
     for process in warm, flow:
         (ensemble := side.ensemble_for(process)).start()
@@ -59,4 +60,4 @@ def _kept(side: SideRun, model: YangMills) -> np.ndarray:
         ensemble.restore({})
         charges = side.advance(1, ensemble)["Q"][0].real
         links = ensemble.configurations()[ALL]
-    return charges / (2 * first * (units // first))
+    return charges / (2 * fluxes[0] * fluxes[2])

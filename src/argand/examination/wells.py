@@ -146,7 +146,10 @@ class Wells:
         )
 
     def _domains(self, model: Density, well: np.ndarray, home: np.ndarray) -> Iterator[Sector]:
-        """One site, or half of the lattice, is reflected into the other well."""
+        """One site, or half of the lattice, is reflected into the other well, if a barrier lies between."""
+        actions = self._land.action(np.linspace(well, home, 8)) / math.prod(model.shape)
+        if not actions.max() > max(actions[0], actions[-1]) + 1:
+            return
         differing = abs(self._place(well) - self._place(home)) > 0.3
 
         def move(sites: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -157,7 +160,7 @@ class Wells:
 
         coordinates = np.indices(model.shape).reshape(len(model.shape), -1)
         halves = [(2 * x < n, n * n // 2) for x, n in zip(coordinates, model.shape, strict=True) if n > 2]
-        for sites, copies in (~coordinates.any(axis=0), coordinates.shape[1]), *halves:
+        for sites, copies in (coordinates.sum(axis=0) == 0, coordinates.shape[1]), *halves:
             name = f"a state with {'one site' if sites.sum() == 1 else 'a domain'} in the well at {_written(well)}"
             yield from shifted(self._side, name, partial(move, sites), partial(marker, sites), model.action_of, copies)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from argand.examination.sectors import NEGLIGIBLE, ROUNDING, Configurational, Sector, shifted
 from argand.examination.side_run import SideRun
+from argand.lattice import patterns
 from argand.models.density import Density
 
 Move: TypeAlias = Callable[[int, np.ndarray], np.ndarray]  # forwards or backwards, of values[k, site, component]
@@ -34,21 +35,11 @@ def _rotation(pair: list[int], angles: np.ndarray, sign: int, values: np.ndarray
     return moved
 
 
-def _phases(shape: tuple[int, ...]) -> list[np.ndarray]:
-    """[direction][site, 1]: once round."""
-    return [2 * np.pi * x.reshape(-1, 1) / extent for x, extent in zip(np.indices(shape), shape, strict=True)]
-
-
-def flux(shape: tuple[int, ...], mu: int, nu: int) -> np.ndarray:
-    """[site, 2]: the angles on the links along μ and ν that spread a flux of 2π evenly over their plane."""
-    phases = _phases(shape)
-    return np.hstack([-phases[nu] * (phases[mu] == phases[mu].max()), phases[mu] / shape[nu]])
-
-
 def _moves(model: Density) -> Iterator[tuple[str, Move, int]]:
     """Each with the number of its like."""
     shape, names, sites = model.shape, (*"xyz"[: len(model.shape) - 1], "t"), math.prod(model.shape)
-    phases, coordinates = _phases(shape), np.indices(shape).reshape(len(shape), -1, 1)
+    phases = [patterns.winding(shape, mu).reshape(-1, 1) for mu in range(len(shape))]
+    coordinates = np.indices(shape).reshape(len(shape), -1, 1)
     angles, others = (np.flatnonzero(np.equal(model.periodic, kind)).tolist() for kind in (True, False))
     groups = [[k] for k in angles[:_MOST_COMPONENTS]] + [angles] * (len(angles) > 1)
     for mu in (mu for mu, extent in enumerate(shape) if extent > 2):
@@ -57,9 +48,14 @@ def _moves(model: Density) -> Iterator[tuple[str, Move, int]]:
         pairs = combinations(others[:_MOST_COMPONENTS], 2)
         yield from ((name, partial(_rotation, list(pair), phases[mu]), 1) for pair in pairs)
     for (mu, nu), pair, sign in product(combinations(range(len(shape)), 2), permutations(angles[:4], 2), (1, -1)):
-        yield "a sector of another topological charge", partial(_shift, list(pair), flux(shape, mu, nu) * [sign, 1]), 1
+        flux = np.stack(patterns.flux(shape, mu, nu), axis=-1).reshape(-1, 2) * [sign, 1]
+        yield "a sector of another topological charge", partial(_shift, list(pair), flux), 1
     for group, turn in product(groups if sites > 1 else (), (np.pi, 2 * np.pi / 3)):
-        yield "a state with an angle turned on one site", partial(_shift, group, turn * ~coordinates.any(axis=0)), sites
+        yield (
+            "a state with an angle turned on one site",
+            partial(_shift, group, turn * (coordinates.sum(axis=0) == 0)),
+            sites,
+        )
         for steps in *coordinates, coordinates.sum(axis=0):
             yield "a state whose angles turn from site to site", partial(_shift, group, turn * steps), 1
 

@@ -19,6 +19,7 @@ from argand.analysis.checks import (
     shortened,
     tail,
     variance,
+    witness,
 )
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check, named, verdict
@@ -36,7 +37,16 @@ _LOWER_LIMIT, _HEADROOM = 3, 4
 _USE_HEUN = 'Run again with langevin.scheme = "second-order".'
 
 
-def of(trial: Trial) -> Iterator[Check]:
+def of(trial: Trial) -> list[Check]:
+    """The first that fails says so if reweighting would do."""
+    found = list(_every(trial))
+    failed = next((k for k, check in enumerate(found) if check.outcome == "failed"), None)
+    if failed is not None and trial.examination and (sign := trial.examination.sign):
+        found[failed] = witness.advised(found[failed], sign, bool(trial.examination.reweighted))
+    return found
+
+
+def _every(trial: Trial) -> Iterator[Check]:
     process = trial.settings.process
     survey = next((level.survey for level in trial.begun if level.survey.failed), trial.levels[0].survey)
     stuck = (
@@ -61,6 +71,8 @@ def of(trial: Trial) -> Iterator[Check]:
         yield moments.check(trial.model.moments)
     if process.kernel != 1:
         yield _CYCLES[cycles.kept(process)]
+    if trial.examination:
+        yield from witness.check(trial.judged, trial.examination.reweighted)
 
 
 def of_extras(trial: Trial) -> list[Check]:

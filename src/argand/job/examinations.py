@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,10 +20,15 @@ from argand.examination.examine import examine
 from argand.examination.side_run import MOST_BYTES, Interrupted, Run, SideRun
 from argand.job.levels import Level
 from argand.job.spread import Spread
+from argand.reweighting import glance
 from argand.storage import checkpoint, directory, spectra
+from argand.storage.files import reading
+from argand.storage.slabs import stored_in
 
 if TYPE_CHECKING:
     from argand.job.trial import Trial
+
+_SMALL, _SOME, _MILD = 2**12, 16, 0.2  # variables; configurations; a sign
 
 
 def _place(levels: Sequence[Level]) -> tuple[Path, int]:
@@ -38,11 +43,13 @@ def load(levels: Sequence[Level]) -> Examination | None:
 
 
 def carry_out(trial: Trial, ensemble_for: Callable[[Process], Spread], due: Callable[[], bool]) -> None:
-    """Unless the job must stop first."""
-    trial.model.check_runnable(cooled=False)
+    """Unless the job must stop first. Of a run that has ended badly, only whether reweighting would do."""
     with suppress(Interrupted):
-        side = _side_run(trial, ensemble_for, due)
-        found = examine(side) if side else _LOST
+        if trial.ended:
+            found = Examination(**_witness(trial))
+        else:
+            side = _side_run(trial, ensemble_for, due)
+            found = replace(examine(side) if side else _LOST, **_witness(trial))
         path, rows = _place(trial.begun)
         text = np.frombuffer(json.dumps(asdict(found)).encode(), np.uint8)
         with directory.writing_to(path):
@@ -50,8 +57,36 @@ def carry_out(trial: Trial, ensemble_for: Callable[[Process], Spread], due: Call
         trial.examined(found)
 
 
+def _witness(trial: Trial) -> dict[str, Any]:
+    if not (found := glance(trial.model, trial.settings.process.seed)):
+        return {"sign": _rough_sign(trial)}
+    passed = {
+        name: [one.value.real, one.value.imag, *one.error]
+        for name, one in found.observables.items()
+        if one.verdict == "passed" and one.value is not None and one.error
+    }
+    return {"reweighted": passed, "sign": abs(found.sign.value or 0) if found.verdict == "passed" else None}
+
+
+def _rough_sign(trial: Trial) -> float | None:
+    """If it is mild, by the scatter of the phase over the last configurations, taken to the real manifold."""
+    model, folder = trial.model, trial.begun[0].history.folder.parent
+    if model.noisy or model.size > _SMALL or not checkpoint.reached(folder):
+        return None
+    with (
+        suppress(DamagedFile, np.linalg.LinAlgError),
+        reading(folder / checkpoint.NEWEST) as level,
+        np.errstate(all="ignore"),
+    ):
+        actions = model.action_of(model.on_the_way(stored_in(level)[:_SOME], 0))
+        if actions is not None and len(actions) >= 4 and (sign := np.exp(-actions.imag.var(ddof=1) / 2)) > _MILD:
+            return float(sign)
+    return None
+
+
 def _side_run(trial: Trial, ensemble_for: Callable[[Process], Spread], due: Callable[[], bool]) -> SideRun | None:
     """From the coarsest level that has a sound checkpoint. Of a large lattice, only the first replicas go on."""
+    trial.model.check_runnable(cooled=False)
     for level in (level for level in trial.levels if level.survey.kept):
         process = level.settings.process
         size = 16 * math.prod(process.model.shape) * math.prod(process.model.site_shape)

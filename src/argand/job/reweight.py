@@ -73,10 +73,7 @@ class Reweighting(Reweighted):
                 f"replicas {self.replicas}, {self.cycles} cycles each after {self.warm_up} to warm up, "
                 f"seed {self.seed}, {self.seconds:.1f} s" + ", stopped early" * (not self.finished),
                 "",
-                f"verdict: {self.verdict}",
-                *text._checks(written["checks"]),
-                *["", "left out of that verdict, since no other result depends on it:"] * bool(self.checks_of_extras),
-                *text._checks(written["checks_of_extras"]),
+                *text.verdict(written),
                 *(["", f"stored in {self.directory}"] if self.directory else []),
             ]
         )

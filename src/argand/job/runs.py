@@ -99,7 +99,7 @@ class Job:
                 trial = Trial(found)
                 record.conclude(trial.rows)
                 need = planning.at_one_strength(trial, own := criteria.load(path, trial.rows))
-                if not trouble and (need is Need.EXAMINATION or (self.stop.due() and trial.awaits_examination)):
+                if trial.awaits_examination and not trouble and need is not Need.FINER_STEP:
                     examinations.carry_out(trial, partial(self._ensemble_for, level=1), self.stop.overdue)
                     need = planning.at_one_strength(trial, own)
                 if trouble or self.stop.due() or need not in (Need.FINER_STEP, Need.MORE_TIME):

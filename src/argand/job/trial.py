@@ -77,7 +77,7 @@ class Trial:
 
     @property
     def awaits_examination(self) -> bool:
-        return self.has_evidence and not self.examination
+        return (self.has_evidence or self.ended) and not self.examination
 
     @property
     def is_real(self) -> bool:
@@ -165,4 +165,4 @@ class Trial:
 
     @cached_property
     def checks(self) -> list[Check]:
-        return list(checks.of(self))
+        return checks.of(self)

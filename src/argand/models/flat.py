@@ -75,12 +75,8 @@ class FlatModel(Model):
         """The value of each that they name."""
         return {}
 
-    def action_of(self, values: np.ndarray) -> np.ndarray | None:
-        """Of each of values[configuration, site, component], if the model knows it."""
-        return None
-
     def forces_of(self, values: np.ndarray) -> np.ndarray | None:
-        """The drift at those, with no kernel, if it can be had in NumPy."""
+        """The drift at values[configuration, site, component], with no kernel, if it can be had in NumPy."""
         return None
 
     def value_of(self, formula: Node, values: np.ndarray) -> np.ndarray:

@@ -109,6 +109,9 @@ class LinkModel(Model):
     def action(self, links: np.ndarray) -> complex:
         """S, up to 2πi, of links[x, y, …, mu, row, column]. This defines the model: tests hold the drift to it."""
 
+    def action_of(self, values: np.ndarray) -> np.ndarray:
+        return np.array([self.action(self.configuration(links)) for links in values])
+
     @property
     def feels_centre(self) -> bool:
         """Whether the weight differs between the centre sectors of a lattice."""

@@ -163,6 +163,10 @@ class Model(Keys, ABC):
         """By an element of that symmetry, complexified."""
         return values
 
+    def action_of(self, values: np.ndarray) -> np.ndarray | None:
+        """Of each of values[configuration, site, component, …], if the model knows it."""
+        return None
+
     @abstractmethod
     def drift(self, lattice: Lattice, state: Any, drift: Drift) -> Plan:
         """Adds the drift at the state."""

@@ -18,7 +18,7 @@ from argand.models import lines, plaquettes, rectangles, topology
 from argand.models.gauge import Gauge, LinkModel
 from argand.models.protocol import Drift
 
-_WEIGHTS = {"wilson": (1.0, 0.0), "symanzik": (5 / 3, -1 / 12)}  # of the plaquettes and the rectangles
+WEIGHTS = {"wilson": (1.0, 0.0), "symanzik": (5 / 3, -1 / 12)}  # of the plaquettes and the rectangles
 _STIFFNESS_OF_THETA = 0.1
 
 
@@ -36,7 +36,7 @@ class YangMills(LinkModel):
 
     lattice: tuple[int, ...] = key(extents)
     beta: complex = key(complex_number)
-    gauge_action: str = key(choice(*_WEIGHTS), "wilson")
+    gauge_action: str = key(choice(*WEIGHTS), "wilson")
     theta: complex = key(complex_number, 0)
     topology: bool | None = key(truth, None)
 
@@ -66,7 +66,7 @@ class YangMills(LinkModel):
 
     def _stiffness_at(self, beta: complex, theta: complex) -> float:
         wilson = 4 * len(self.lattice) * abs(beta) / self.colours
-        return wilson * _WEIGHTS[self.gauge_action][0] + _STIFFNESS_OF_THETA * abs(theta)
+        return wilson * WEIGHTS[self.gauge_action][0] + _STIFFNESS_OF_THETA * abs(theta)
 
     @property
     def fields(self) -> float:
@@ -115,14 +115,14 @@ class YangMills(LinkModel):
         )
 
     def action(self, links: np.ndarray) -> complex:
-        of_plaquettes, of_rectangles = (self.beta * weight for weight in _WEIGHTS[self.gauge_action])
+        of_plaquettes, of_rectangles = (self.beta * weight for weight in WEIGHTS[self.gauge_action])
         improvement = rectangles.action(links, of_rectangles) if of_rectangles else 0
         charge = topology.charge(links) if self.theta else 0
         return plaquettes.action(links, of_plaquettes) + improvement - 1j * self.theta * charge
 
     def drift(self, lattice: Lattice, u: Gauge, drift: Drift) -> Plan:
         (of_plaquettes, of_rectangles), plan = (
-            (self.beta * weight for weight in _WEIGHTS[self.gauge_action]),
+            (self.beta * weight for weight in WEIGHTS[self.gauge_action]),
             list[Step](),
         )
         for term, coupling in (rectangles.drift, of_rectangles), (topology.drift, self.theta):

@@ -60,15 +60,17 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             "norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
             + f"retirements {run['retirements']}",
             "",
-            f"verdict: {run['verdict']}",
-            *_checks(run["checks"]),
-            *["", "left out of that verdict, since no other result depends on it:"] * bool(run["checks_of_extras"]),
-            *_checks(run["checks_of_extras"]),
+            *verdict(run),
             "",
             f"stored in {run['directory']}",
             *([] if run["finished"] or run["verdict"] == "failed" else [unfinished(run["directory"])]),
         ]
     )
+
+
+def verdict(run: Mapping[str, Any]) -> list[str]:
+    aside = ["", "left out of that verdict, since no other result depends on it:", *_checks(run["checks_of_extras"])]
+    return [f"verdict: {run['verdict']}", *_checks(run["checks"]), *aside * bool(run["checks_of_extras"])]
 
 
 def unfinished(directory: str) -> str:
@@ -77,9 +79,13 @@ def unfinished(directory: str) -> str:
 
 def _checks(checks: Sequence[Mapping[str, str]]) -> Iterator[str]:
     if passed := [check["name"] for check in checks if check["outcome"] == "passed"]:
-        yield from textwrap.wrap(f"passed: {', '.join(passed)}", WIDTH, initial_indent="  ", subsequent_indent="    ")
+        yield from _wrapped(f"passed: {', '.join(passed)}")
     for outcome in "failed", "inconclusive":
         for check in checks:
             if check["outcome"] == outcome:
                 sentence = f"{outcome}: {check['name']}. {check['detail']} {check['advice']}"
-                yield from textwrap.wrap(sentence, WIDTH, initial_indent="  ", subsequent_indent="    ")
+                yield from _wrapped(sentence)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)

@@ -41,6 +41,8 @@ class Examination:
     examined: Mapping[str, str] = field(default_factory=dict)
     doubts: Sequence[Doubt] = ()
     plain: bool = False  # whether the weight is real, smooth and not negative
+    reweighted: Mapping[str, Sequence[float]] = field(default_factory=dict)  # those that a short reweighting passes
+    sign: float | None = None  # the average, if it is mild enough for reweighting
 
     def checks(self, estimates: Mapping[str, Estimate], samples: float) -> Iterator[Check]:
         for check, shown in self.examined.items():

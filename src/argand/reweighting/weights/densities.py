@@ -11,10 +11,10 @@ import numpy as np
 
 from argand.formulas.graph import Node, symbols, walk
 from argand.formulas.values import evaluate
+from argand.lattice.patterns import flux, winding
 from argand.models.density import Density
 from argand.reweighting.chains import Move
 from argand.reweighting.moves import Hop
-from argand.reweighting.weights import sectors
 from argand.reweighting.weights.flat import Flat
 from argand.reweighting.weights.weight import Sums
 
@@ -106,7 +106,7 @@ class OfDensity(Flat[Density]):
         """Of each field, and of all together."""
         shape, fields = self.model.shape, self._angle_fields
         groups = dict.fromkeys([*((k,) for k in fields), tuple(fields)])
-        turns = [sectors.winding(shape, nu) for nu, extent in enumerate(shape) if extent > 2 or extent == max(shape)]
+        turns = [winding(shape, nu) for nu, extent in enumerate(shape) if extent > 2 or extent == max(shape)]
         return np.array([self._pattern(dict.fromkeys(group, turn)) for group in groups for turn in turns])
 
     @cached_property
@@ -115,7 +115,7 @@ class OfDensity(Flat[Density]):
         shape, found = self.model.shape, []
         level = np.where(self.angles, 0.0, 0.7) + np.random.default_rng(0).normal(0, 1e-3, self._pattern({}).shape)
         for mu, nu in combinations(range(len(shape)), 2):
-            first, second = sectors.flux(shape, mu, nu)
+            first, second = flux(shape, mu, nu)
             choices = product(permutations(self._angle_fields, 2), (1, -1))
             patterns = [self._pattern({a: first, b: sign * second}) for (a, b), sign in choices]
             found.append(min(patterns, key=lambda pattern: self.action((level + pattern)[None])[0].real))

@@ -20,16 +20,17 @@ from argand.compute.matrix import Matrix
 from argand.compute.plan import Plan
 from argand.compute.simd import Simd
 from argand.formulas.graph import parameter, walk
+from argand.lattice import patterns
 from argand.lattice.fields import Field
 from argand.lattice.tally import Tally
 from argand.models import HeavyDense, YangMills, lines, paths, plaquettes, topology
 from argand.models.gauge import Gauge
 from argand.models.heavy_dense import Fugacity
 from argand.models.protocol import Drift
-from argand.models.yang_mills import _WEIGHTS
+from argand.models.yang_mills import WEIGHTS
 from argand.reweighting.chains import Proposal
 from argand.reweighting.moves import Hop, Hybrid
-from argand.reweighting.weights import sectors, unitary
+from argand.reweighting.weights import unitary
 from argand.reweighting.weights.compiled import Compiled
 from argand.reweighting.weights.weight import Sums, Weight
 
@@ -67,7 +68,7 @@ class OfLinks(Weight[Y]):
 
     def terms(self) -> list[Term]:
         model, lattice, d = self.model, self.lattice, len(self.model.shape)
-        of_plaquettes, of_rectangles = (model.beta * weight for weight in _WEIGHTS[model.gauge_action])
+        of_plaquettes, of_rectangles = (model.beta * weight for weight in WEIGHTS[model.gauge_action])
         terms: list[Term] = [
             (-of_plaquettes * model.size * (d - 1) / 2, partial(plaquettes.measure, lattice, self.u)),
             (-of_rectangles / model.colours, lambda tally: [lattice.launch(_rectangles, self.u, tally)]),
@@ -104,7 +105,7 @@ class OfLinks(Weight[Y]):
     def _charged(self) -> np.ndarray:
         """The diagonals of links with a uniform flux in two dual planes."""
         shape, colours = self.model.shape, np.eye(self.model.colours)
-        angles = np.stack([*sectors.flux(shape, 0, 1), *sectors.flux(shape, 2, 3)], axis=-1).reshape(-1, 4, 1)
+        angles = np.stack([*patterns.flux(shape, 0, 1), *patterns.flux(shape, 2, 3)], axis=-1).reshape(-1, 4, 1)
         return np.exp(1j * angles * (colours[0] - colours[[1, 1, -1, -1]]))
 
     def action(self, x: np.ndarray) -> np.ndarray:
