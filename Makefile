@@ -25,7 +25,7 @@ validate: .venv/with-test
 	$(BIN)/pytest -n 2 -m long
 	$(BIN)/python validation/run.py
 	$(BIN)/python validation/verdicts.py --seeds 5 validation/traps.toml
-	$(BIN)/python validation/verdicts.py validation/hunts/*.toml
+	$(BIN)/python validation/verdicts.py validation/hunt.toml
 	$(BIN)/python validation/schemes.py
 	$(BIN)/python validation/laboratory.py
 	$(BIN)/python validation/matrices.py

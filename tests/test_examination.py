@@ -39,6 +39,7 @@ PLAQUETTE = "(a + b[x+1] - a[t+1] - b)"
 SLOW = Formula(variables=["x", "y"], action="(1 + (y/1e4)^2)*x^2/2 + (y/1e4)^2/2", observables={"x2": "x^2"})
 FAR = Formula(variables="z", weight="exp(-z^2/2) + w*exp(-(z - 100)^2/2)", parameters={"w": 1})
 STEP = Formula(variables="z", action="z^2/2 + 0.4*tanh((z - 0.5)/w)", parameters={"w": 1e-5})
+NEEDLE = Formula(variables="z", action="z^2/2 - depth*exp(-((z - 0.8)/w)^2)", parameters={"w": 3e-5, "depth": 9})
 DIODE = Formula(variables="z", action="z^2/2", parameters={"k": 6}, observables={"p": "z^2 + 2.5e-10*z*exp(k*z)"})
 FLUX = Field(
     lattice=[3, 3],
@@ -90,6 +91,7 @@ def agrees(found, exact):
         (Vector(n=2, sigma="-7+8i", kappa=1), {}, {"sigma": "-8+3i"}, "saddles"),
         (FAR, {}, {"w": 1e-14}, "sectors"),
         (STEP, {}, {"w": 1}, "singularities"),
+        (NEEDLE, {}, {"w": 1, "depth": 1}, "sectors"),
         (DIODE, {}, {"k": 1}, "rare values"),
     ],
 )

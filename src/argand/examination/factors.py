@@ -1,4 +1,4 @@
-"""Where a formula can fail to be holomorphic: at the zeros of some of its parts, and at the cuts of others."""
+"""The parts of a formula that can make it singular, at their zeros or their cuts, or very large."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -41,3 +41,9 @@ def factors(formulas: Iterable[Node], constant: Callable[[Node], np.ndarray | No
     cut = {factor.base for factor in found if factor.angle}
     kept = (factor for factor in dict.fromkeys(found) if factor.angle or factor.base not in cut)
     return [factor for factor in kept if constant(factor.nodes[0]) is None]
+
+
+def exponents(formula: Node) -> list[Node]:
+    """Where one of them is large, the formula may be larger than anywhere nearby."""
+    growing = (part for part in walk([formula]) if part.operation in ("exp", "sinh", "cosh", "raised"))
+    return list(dict.fromkeys(part.operands[-1] for part in growing if part.operands[-1].varies))

@@ -9,10 +9,10 @@ import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
 from argand.analysis.verdict import named
+from argand.examination.factors import exponents
 from argand.examination.side_run import SideRun
 from argand.examination.singularities import entries_of, strips_for, summands
 from argand.examination.strips import Strips
-from argand.formulas.graph import Node, walk
 from argand.models.density import Density
 
 CHECK = "rare values"
@@ -21,7 +21,7 @@ _FARTHER, _UNSEEN = 4, 10  # times the strips' own length, and the largest value
 
 def doubts(side: SideRun, model: Density) -> Iterator[Doubt]:
     users = summands(model)
-    growing = [(term, exponent) for term in users for exponent in _exponents(term)]
+    growing = [(term, exponent) for term in users for exponent in exponents(term)]
     for term, exponent in growing:
         side.pause()
         strips = Strips(model, [exponent], side.samples, strips_for(model, 4 * len(growing)), side.random, exponent)
@@ -38,8 +38,3 @@ def doubts(side: SideRun, model: Density) -> Iterator[Doubt]:
             detail = f"Part of the mean of {named(users[term])} lies where the process has not been."
             advice = "Put that factor into the weight, or choose another observable."
             yield Doubt(CHECK, detail, advice, observables=entries_of(model, users[term]), share=float(share) / 2)
-
-
-def _exponents(term: Node) -> list[Node]:
-    growing = (part for part in walk([term]) if part.operation in ("exp", "sinh", "cosh", "raised"))
-    return list(dict.fromkeys(part.operands[-1] for part in growing if part.operands[-1].varies))

@@ -21,6 +21,7 @@ CHECK = "sectors"
 NEGLIGIBLE, ROUNDING = 1e-7, 1e-9  # a weight; a relative change
 _SAMPLES, _UNLIKELY = 32, 2e-4
 _TRIED, _MOST_AT_ONCE, _ROUNDS = 0.25, 8, 2  # the first is a share of the run's time
+_FLEETING = 0.01  # of that time: what lasts no longer is an ordinary fluctuation
 _MANY_VISITS, _FEW_VISITS = 10, 2
 _ADVICE = "Start in the sector of largest weight, or run for far longer, or where the barrier is lower."
 
@@ -97,7 +98,8 @@ def doubts(side: SideRun, sectors: Sequence[Sector]) -> Iterator[Doubt]:
     for sector in sectors:
         stay = stays.get(id(sector), _Stay(math.inf, np.zeros_like(errors), scatter))
         visits = min(sector.weight, 1) * side.run.rows * side.run.replicas / stay.rows
-        if visits < _MANY_VISITS or stay.rows > _TRIED * side.run.rows:
+        lasting = stay.rows / side.run.rows
+        if lasting > (_FLEETING if visits < _MANY_VISITS else _TRIED):
             unseen = stay.noise * (visits < _FEW_VISITS and not sector.symmetric)
             shifts = sector.shifts(np.maximum(sector.changes, stay.changes) + unseen) / max(visits, 1) ** 0.5
             wrong = sector.weight > 10 and visits < _FEW_VISITS

@@ -1,6 +1,6 @@
-"""Other wells of the action on the real manifold, however far away. On a lattice, those of a uniform field.
+"""Other wells of the action, however far away or narrow.
 
-Walkers start at up to a thousand times the width of the process, and go downhill.
+Walkers start at up to a thousand times the width of the process, and at the peaks of the action's exponentials.
 """
 
 from __future__ import annotations
@@ -12,72 +12,16 @@ from functools import partial
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
+from argand.examination.landscape import DISTANCES, LOST, Landscape
 from argand.examination.sectors import CHECK, NEGLIGIBLE, Sector, shifted
 from argand.examination.side_run import SideRun
-from argand.formulas.graph import Node, symbols, walk
-from argand.formulas.values import evaluate
 from argand.models import FlatModel
 from argand.models.density import Density
 
 _WALKERS, _HOMES, _SCALES = 256, 64, 11  # starts are 1, 2, 4, … widths away
-_STEPS, _WORK = (10, 120), 10**6  # the fewest and the most; operations in all
 _SURE = 0.7  # the part of a rise in the action that fluctuations will not make up for
-_LOST = 1e5  # widths
+_NORMAL_RANGE = (2 * np.pi * np.e) ** 0.5  # e to the entropy of a normal distribution, in widths
 _SAME, _MOST_ENTROPY, _MOST_WELLS = 0.05, 10, 4  # the first two are differences in the action
-
-
-class Landscape:
-    """Of uniform configurations w[k, component]."""
-
-    def __init__(self, model: FlatModel, origin: np.ndarray) -> None:
-        self._model, self._origin, self._sites = model, origin, model.size // len(origin)
-        self.cost = len(walk(model.forces)) if isinstance(model, Density) else 0
-
-    def _means(self, formulas: list[Node], w: np.ndarray) -> np.ndarray:
-        model = self._model
-        assert isinstance(model, Density)
-        known, axes = model.parameters_in(*formulas), tuple(range(1, 1 + len(model.shape)))
-        known |= {s: np.expand_dims(w[:, s.detail[0]], axes) for s in symbols(formulas, "variable")}
-        zero = np.expand_dims(np.zeros(len(w)), axes)
-        return np.stack([(value + zero).mean(axis=axes) for value in evaluate(formulas, known)], axis=1)
-
-    def forces(self, w: np.ndarray) -> np.ndarray:
-        if isinstance(self._model, Density):
-            return self._means(self._model.forces, w)
-        return np.asarray(self._model.forces_of(w[:, None] + 0j))[:, 0]
-
-    def action(self, w: np.ndarray) -> np.ndarray:
-        """Its real part. Where only the drift is known, that is integrated along a straight line."""
-        if isinstance(self._model, Density):
-            return self._sites * self._means([self._model.density], w)[:, 0].real
-        nodes, weights = np.polynomial.legendre.leggauss(48)
-        steps = [self.forces(self._origin + (w - self._origin) * (1 + x) / 2) for x in nodes]
-        return -(np.tensordot(weights / 2, steps, 1) * (w - self._origin)).sum(axis=1).real
-
-
-def _descend(land: Landscape, w: np.ndarray, widths: np.ndarray, side: SideRun) -> tuple[np.ndarray, np.ndarray]:
-    """By Barzilai and Borwein's steps, which may at most double. Where they end, and whether at rest."""
-    slope, length = land.forces(w).real * widths, np.full((len(w), 1), 0.1)
-    rate = np.full_like(length, np.inf)
-    for _ in range(int(np.clip(_WORK // (land.cost + 1), *_STEPS))):
-        side.pause()
-        size = np.linalg.norm(slope, axis=1, keepdims=True) + 1e-300
-        length = np.fmin(rate * size, 2 * length)
-        step = np.nan_to_num(length * slope / size) * (length < _LOST)
-        w, before, slope = w + step * widths, slope, land.forces(w + step * widths).real * widths
-        rate = length**2 / abs(((before - slope) * step).sum(axis=1, keepdims=True))
-        if not ((size > 1e-4) & (length < _LOST)).any():
-            break
-    return w, np.linalg.norm(slope, axis=1) < 1e-2
-
-
-def _volume(land: Landscape, well: np.ndarray, widths: np.ndarray) -> float:
-    """Its logarithm, from how far each component must go either way for the action to rise by 1. Or ∞ if none does."""
-    distances = 2.0 ** np.arange(-10, 11)
-    moves = np.vstack([np.diag(widths), -np.diag(widths)])[:, None] * distances[:, None]
-    rises = (land.action((well + moves).reshape(-1, len(well))) - land.action(well[None])).reshape(-1, len(distances))
-    reach = np.where((rises < 1).all(axis=1), distances[-1], distances[np.argmin(rises < 1, axis=1)])
-    return float(np.log(reach.reshape(2, -1).sum(axis=0)).sum()) if reach.min() < distances[-1] else np.inf
 
 
 class Wells:
@@ -90,8 +34,9 @@ class Wells:
         own = z[random.choice(len(z), min(len(z), _HOMES), replace=False), 0].real
         scales = 2.0 ** (np.arange(_WALKERS) % _SCALES)[:, None] * (random.random((_WALKERS, own.shape[1])) < 0.7)
         far = own[0] + random.normal(size=scales.shape) * np.where(self._angles, np.pi, scales * self._widths)
-        self._land = Landscape(model, own[0])
-        self._ends, at_rest = _descend(self._land, np.vstack([own, far]), self._widths, side)
+        self._land, self._own = Landscape(model, own[0], self._widths, side.pause), own
+        self._peaks = list(self._land.peaks(own[:2]))
+        self._ends, at_rest = self._land.descend(np.vstack([own, far, *self._peaks]))
         self._actions, self._homes = self._land.action(self._ends), np.arange(len(own))
         self._home = int(np.argmin(np.nan_to_num(self._actions[self._homes], nan=np.inf)))
         lifted = self._ends[[self._home]] + 1j * z.imag.mean(axis=(0, 1))  # where the phase no longer cancels
@@ -99,10 +44,25 @@ class Wells:
         self._lowest_first = [k for k in np.argsort(self._actions) if at_rest[k]]
 
     def doubts(self) -> Iterator[Doubt]:
-        far = ~(abs((self._ends - self._ends[self._home]) / self._widths).max(axis=1) < _LOST / 10)
+        far = ~(abs((self._ends - self._ends[self._home]) / self._widths).max(axis=1) < LOST / 10)
         if (far & (self._rises < -100)).any():
             detail = "Far out on the real manifold the weight grows without bound, so the run's state is metastable."
             yield Doubt(CHECK, detail, "The integral does not exist: see to the signs in the action.")
+        yield from self._hidden(np.array([self._ends[self._home], *self._peaks]))
+
+    def _hidden(self, places: np.ndarray) -> Iterator[Doubt]:
+        """Wells amid the process that are narrower than its steps, or far deeper than it ever gets."""
+        land, process, count = self._land, self._side.process, len(self._widths)
+        usual, actions = land.action(self._own) / land.sites, land.action(places) / land.sites
+        for k in np.unique(actions.round(2), return_index=True)[1][:_MOST_WELLS]:
+            reach = land.reach(places[k]) / 2**0.5  # which is found to a factor of two
+            plain = process.scheme != "implicit" and process.kernel == 1
+            thin = plain and (reach * self._widths).min() < (2 * process.step) ** 0.5
+            if thin or (land.sites == 1 and actions[k] < usual.min() - count - 3):
+                share = np.exp(np.median(usual) - actions[k]) * np.prod(np.minimum(reach / _NORMAL_RANGE, 1))
+                detail = f"The action has a well at {_written(places[k])} that is too narrow for the process to find."
+                advice = "Widen it, or take a far smaller langevin.step and start some replicas there."
+                yield Doubt(CHECK, detail, advice, share=float(np.fmin(share, 1)))
 
     def sectors(self) -> Iterator[Sector]:
         weighty = (k for k in self._lowest_first if _weight(self._rises[k] - _MOST_ENTROPY) > NEGLIGIBLE)
@@ -127,7 +87,11 @@ class Wells:
         return found
 
     def _volume(self, k: int) -> float:
-        return _volume(self._land, self._ends[k], self._widths) if self._model.shape == (1,) else 0.0
+        """Its logarithm, or ∞ where the action is flat."""
+        if self._land.sites > 1:
+            return 0.0
+        reach = self._land.reach(self._ends[k])
+        return float(np.log(reach).sum()) if reach.min() < 2 * DISTANCES[-1] else np.inf
 
     def _whole(self, k: int) -> Iterator[Sector]:
         side, well = self._side, self._ends[k]

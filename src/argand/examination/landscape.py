@@ -1,0 +1,79 @@
+"""The action on the real manifold, where walkers go downhill. On a lattice, that of a uniform field."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from argand.examination.factors import exponents
+from argand.formulas.calculus import gradient
+from argand.formulas.graph import Node, symbols, total, walk
+from argand.formulas.values import evaluate
+from argand.models import FlatModel
+from argand.models.density import Density
+
+LOST = 1e5  # widths
+DISTANCES = 2.0 ** np.arange(-24, 11)
+_STEPS, _WORK, _MOST_PEAKS = (10, 120), 10**6, 16  # the fewest and the most; operations in all
+
+
+class Landscape:
+    """Of configurations w[k, component]. `widths` are those of the process, and pause() is called now and then."""
+
+    def __init__(self, model: FlatModel, origin: np.ndarray, widths: np.ndarray, pause: Callable[[], None]) -> None:
+        self._model, self._origin, self._widths, self._pause = model, origin, widths, pause
+        self.sites = model.size // len(origin)
+
+    def _means(self, formulas: list[Node], w: np.ndarray) -> np.ndarray:
+        model = self._model
+        assert isinstance(model, Density)
+        known, axes = model.parameters_in(*formulas), tuple(range(1, 1 + len(model.shape)))
+        known |= {s: np.expand_dims(w[:, s.detail[0]], axes) for s in symbols(formulas, "variable")}
+        zero = np.expand_dims(np.zeros(len(w)), axes)
+        return np.stack([(value + zero).mean(axis=axes) for value in evaluate(formulas, known)], axis=1)
+
+    def forces(self, w: np.ndarray) -> np.ndarray:
+        if isinstance(self._model, Density):
+            return self._means(self._model.forces, w)
+        return np.asarray(self._model.forces_of(w[:, None] + 0j))[:, 0]
+
+    def action(self, w: np.ndarray) -> np.ndarray:
+        """Its real part. Where only the drift is known, that is integrated along a straight line."""
+        if isinstance(self._model, Density):
+            return self.sites * self._means([self._model.density], w)[:, 0].real
+        nodes, weights = np.polynomial.legendre.leggauss(48)
+        steps = [self.forces(self._origin + (w - self._origin) * (1 + x) / 2) for x in nodes]
+        return -(np.tensordot(weights / 2, steps, 1) * (w - self._origin)).sum(axis=1).real
+
+    def descend(
+        self, w: np.ndarray, forces: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """By Barzilai and Borwein's steps, which may at most double. Where they end, and whether at rest."""
+        forces, widths = forces or self.forces, self._widths
+        cost = len(walk(self._model.forces)) if isinstance(self._model, Density) else 1
+        slope, length, rate = forces(w).real * widths, np.full((len(w), 1), 0.1), np.full((len(w), 1), np.inf)
+        for _ in range(int(np.clip(_WORK // cost, *_STEPS))):
+            self._pause()
+            size = np.linalg.norm(slope, axis=1, keepdims=True) + 1e-300
+            if not ((size > 1e-4) & (length < LOST) & (length > 1e-12)).any():
+                break
+            length = np.fmin(rate * size, 2 * length)
+            step = np.nan_to_num(length * slope / size) * (length < LOST)
+            w, before, slope = w + step * widths, slope, forces(w + step * widths).real * widths
+            rate = length**2 / abs(((before - slope) * step).sum(axis=1, keepdims=True))
+        return w, np.linalg.norm(slope, axis=1) < 1e-2
+
+    def peaks(self, w: np.ndarray) -> Iterator[np.ndarray]:
+        """Of the exponentials in the action. A well that one of them makes may be too narrow to come upon."""
+        for exponent in exponents(self._model.density)[:_MOST_PEAKS] if isinstance(self._model, Density) else ():
+            slopes = gradient(exponent).items()
+            uphill = [total(slope for x, slope in slopes if x.detail[0] == k) for k in range(w.shape[1])]
+            ends, _ = self.descend(w, partial(self._means, uphill))
+            yield from ends[abs((ends - w) / self._widths).max(axis=1) < LOST / 10]
+
+    def reach(self, well: np.ndarray) -> np.ndarray:
+        """How wide the range of each component is, in widths, over which the action of a site rises by under 1."""
+        moves = np.vstack([np.diag(self._widths), -np.diag(self._widths)])[:, None] * DISTANCES[:, None]
+        rises = (self.action((well + moves).reshape(-1, len(well))) - self.action(well[None])) / self.sites
+        within = rises.reshape(-1, len(DISTANCES)) < 1
+        return np.where(within.all(axis=1), DISTANCES[-1], DISTANCES[within.argmin(axis=1)]).reshape(2, -1).sum(axis=0)
