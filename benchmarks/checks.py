@@ -1,18 +1,21 @@
 """What the checks add to a run, on one thread: python benchmarks/checks.py
 
-Beside each run at the defaults stands the same run with no probes, less the time that its remaining checks take.
+Beside each run at the defaults stands the same run with no probes and no examination,
+less the time that its remaining checks take.
 """
 
 import tempfile
 import time
+from unittest.mock import patch
 
 import argand
-from argand.job import examples, runfile
+from argand.job import examinations, examples, runfile
 from argand.job.trial import Trial
 from argand.report.text import table
 
 RUNS = {
-    "heavy-dense": {"time": 10, "thermalise": 2},
+    "heavy-dense": {},
+    "theta": {"time": 20},
     "bose-gas": {},
     "xy": {},
     "oscillator": {"time": 30},
@@ -22,7 +25,8 @@ RUNS = {
 
 
 def seconds(name, probes):
-    with tempfile.TemporaryDirectory() as folder:
+    examine = examinations.carry_out if probes else lambda *_: None
+    with tempfile.TemporaryDirectory() as folder, patch.object(examinations, "carry_out", examine):
         began, keys = time.perf_counter(), RUNS[name] | {"probes": probes, "seed": 1}
         result = argand.run(runfile.parse(examples.text(name), name), out=folder, threads=1, progress=False, **keys)
         ended = time.perf_counter()

@@ -20,6 +20,7 @@ from argand.lattice.patterns import flux
 from argand.models import YangMills
 
 _LONGEST, _REPLICAS, _SHARE = 12, (4, 16), 1 / 12
+_RELAXED = 16  # the flow time in which a volume that is too small for a charge has lost it
 _COLD, _FLOW_STEP, _FLOW_TIME = 1e10, 0.1, 2.5  # at such a β the process is the gradient flow
 _SITES_PER_CHARGE, _KEPT, _SURE = 1000, 0.2, 2.0  # the second of the charge; standard deviations
 
@@ -32,8 +33,7 @@ def doubts(side: SideRun, model: YangMills) -> Iterator[Doubt]:
         charged = [name for name, formula in model.formulas.items() if parameter("Q") in walk([formula])]
         unknown = [name for name in model.observed if name not in model.of_formulas]
         detail = (
-            f"The topological charge is frozen, or too slow: replicas that are given one keep {kept.mean():.0%} of it "
-            "for a twelfth of the run."
+            f"The topological charge is frozen, or too slow: replicas that are given one keep {kept.mean():.0%} of it."
         )
         advice = "Run for far longer, or at a smaller beta."
         yield Doubt(CHECK, detail, advice, observables=() if model.theta else charged + unknown)
@@ -44,7 +44,8 @@ def _kept(side: SideRun, model: YangMills) -> np.ndarray:
     n, lattice = model.colours, tuple(min(extent, _LONGEST) for extent in model.lattice)
     pure = YangMills(lattice=lattice, colours=n, beta=model.beta.real, gauge_action=model.gauge_action)
     step = defaults.step(pure, scheme := defaults.scheme(pure, False), checked=True)
-    time = _SHARE * side.run.rows * side.process.measure_every
+    whole = side.run.rows * side.process.measure_every
+    time = max(_SHARE * whole, min(whole / 2, _RELAXED * n / max(abs(model.beta), 1)))
     replicas = int(np.clip(side.run.replicas * model.size // pure.size, *_REPLICAS))
     warm = Process(model=pure, replicas=replicas, seed=side.process.seed, step=step, measure_every=time, scheme=scheme)
     cold, unit = replace(pure, beta=_COLD, gauge_action="wilson"), n / _COLD
