@@ -254,6 +254,14 @@ def test_the_pareto_index(shape):
     assert variance.pareto_shape(sizes) == pytest.approx(shape, abs=3 * (1 + shape) / 30)
 
 
+def test_an_exponential_of_means_must_have_a_light_tail():
+    observables = {"far": "z2 + 1e-7*exp(1.25*z2)", "mild": "exp(z2/5)", "bounded": "1/(1 + exp(2*z2))"}
+    result = argand.run(Vector(n=8, sigma=1, kappa=0.002), observables=observables, **QUICK)
+    assert [name for name in observables if "rare values" in {c.name for c in result.checks_of(name) if c.advice}] == [
+        "far"
+    ]
+
+
 def test_every_observable_is_checked():
     moments = [f"{k + 1}*z^2" for k in range(99)]
     moments[50] = "exp(4*z)"

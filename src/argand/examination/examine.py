@@ -19,8 +19,9 @@ def examine(side: SideRun) -> Examination:
     if isinstance(model, Density):
         found = singularities.Singularities(side, model)
         doubts, plain = [*found.doubts, *peaks.doubts(side, model)], plain and found.smooth
-        examined[peaks.CHECK] = "No exponential was found to carry an observable where the process does not go."
         others += windings.sectors(side, model)
+    examined[peaks.CHECK] = "No exponential was found to carry an observable where the process does not go."
+    doubts += peaks.of_means(side)
     if not real:
         doubts += singularities.of_means(side)
     if not real and (model.functions or model.hosted):

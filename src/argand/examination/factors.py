@@ -43,7 +43,10 @@ def factors(formulas: Iterable[Node], constant: Callable[[Node], np.ndarray | No
     return [factor for factor in kept if constant(factor.nodes[0]) is None]
 
 
+def exponentials(formula: Node) -> list[Node]:
+    return [part for part in walk([formula]) if part.operation in ("exp", "sinh", "cosh", "raised")]
+
+
 def exponents(formula: Node) -> list[Node]:
-    """Where one of them is large, the formula may be larger than anywhere nearby."""
-    growing = (part for part in walk([formula]) if part.operation in ("exp", "sinh", "cosh", "raised"))
-    return list(dict.fromkeys(part.operands[-1] for part in growing if part.operands[-1].varies))
+    """Of the variables. Where one of them is large, the formula may be larger than anywhere nearby."""
+    return list(dict.fromkeys(part.operands[-1] for part in exponentials(formula) if part.operands[-1].varies))

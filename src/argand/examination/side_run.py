@@ -116,6 +116,14 @@ class SideRun:
         self.ensemble.configurations()[ALL] = values
         self.ensemble.restore(self._clocks)
 
+    def sums(self, s: float = 1.0) -> np.ndarray:
+        """[configuration, entry]: the model's, so far along the way from the real manifold."""
+        found = []
+        for values, valid in zip(self.values, self.valid, strict=True):
+            self.place(self.model.on_the_way(values, s))
+            found.append(self.ensemble.sums()[valid])
+        return np.concatenate(found)
+
     @np.errstate(all="ignore")
     def observe(self, values: np.ndarray) -> np.ndarray:
         """[observable, replica] of the run's `results`, at a configuration for each replica."""

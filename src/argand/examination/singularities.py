@@ -169,13 +169,9 @@ def of_means(side: SideRun) -> Iterator[Doubt]:
     found = {name: its for name, formula in model.formulas.items() if (its := factors([formula], constant))}
     if not found:
         return
-    sums = []
-    for values, valid in zip(side.values, side.valid, strict=True):
-        for s in np.linspace(0, 1, 5):
-            side.place(model.on_the_way(values, s))
-            sums.append(side.ensemble.sums()[valid])
+    sums = np.concatenate([side.sums(s) for s in np.linspace(0, 1, 5)])
     for name, its in found.items():
-        share = max(_astray(model, factor, np.concatenate(sums)) for factor in its)
+        share = max(_astray(model, factor, sums) for factor in its)
         if share:
             detail = f"On the way from the real manifold to the process, {name} may meet a pole or a cut."
             advice = "Take that function of the results instead, with `derive`."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -198,9 +198,10 @@ class Model(Keys, ABC):
     def functions(self) -> dict[str, Function]:
         return {name: given for name, given in self.observables.items() if isinstance(given, Function)}
 
-    def evaluated(self, formulas: Iterable[Node], sums: np.ndarray) -> list[np.ndarray]:
+    def evaluated(self, formulas: Iterable[Node], sums: np.ndarray, given: Mapping[Node, Any] = {}) -> list[np.ndarray]:
+        """With some of their parts `given` other values."""
         known = dict(zip(self.sums, np.split(sums, np.cumsum(list(self.sums.values())), axis=-1), strict=False))
-        return [np.atleast_1d(value) for value in evaluate(list(formulas), self.constants | known)]
+        return [np.atleast_1d(value) for value in evaluate(list(formulas), {**self.constants, **known, **given})]
 
     def observe(self, sums: np.ndarray, witnesses: bool = False) -> dict[str, np.ndarray]:
         """The formulas, of sums[…, entry]. An array's entries have names such as g[3]."""
