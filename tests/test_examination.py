@@ -1,5 +1,6 @@
 """The answer must be the right integral. Each trap has a sound twin. validation/verdicts.py does the same at length."""
 
+import cmath
 import json
 import signal
 import subprocess
@@ -221,8 +222,11 @@ class Own:
         (lambda z: 4j - z - 2 * z / (1 + z * z), {"singularities": "failed"}),
         (lambda z: 4j - z + z / (1 + z * z), {"singularities": "failed"}),
         (lambda z: 5j - z + 4 * z / (1 + z * z), {}),
+        (lambda z: 12j - z - 1 / (z - 11 - 0.5j), {"singularities": "failed"}),
+        (lambda z: -z + 35 * (1 + np.tanh(35 * z - 1225)), {"sectors": "inconclusive"}),
+        (lambda z: np.array([[0.2j - cmath.sinh(x)] for [x] in z]), {}),
     ],
-    ids=["not holomorphic", "pole", "root", "whole zero"],
+    ids=["not holomorphic", "pole", "root", "whole zero", "pole aside", "far well", "overflows far out"],
 )
 def test_a_python_drift_is_examined(drift, doubts):
     assert outcomes(argand.run(Own(drift), **QUICK | {"time": 50})) == doubts
@@ -252,6 +256,16 @@ def test_an_observables_own_tail_and_overflow_are_its_own():
 def test_the_pareto_index(shape):
     sizes = np.sort(np.random.default_rng(0).random(100_000) ** -shape)
     assert variance.pareto_shape(sizes) == pytest.approx(shape, abs=3 * (1 + shape) / 30)
+
+
+def test_a_run_whose_only_observable_overflows():
+    assert outcomes(argand.run(QUARTIC, observables={"huge": "exp(1000*z^2)"}, **QUICK))["overflow"] == "failed"
+
+
+def test_a_weak_pole_of_a_python_observable_counts_by_the_weight_there():
+    observables = {"weak": lambda z: z[0] ** 2 + 1e-6 / (z[0] - 0.5j), "z2": lambda z: z[0] ** 2}
+    result = argand.run(SHIFTED, action="z^2/2 - 6i*z", observables=observables, **QUICK | {"time": 30})
+    assert verdicts(result) == {"weak": "failed", "z2": "passed"}
 
 
 def test_an_exponential_of_means_must_have_a_light_tail():

@@ -74,7 +74,7 @@ class Evidence:
         """`memory` is in rows. The observables, whose means are given, are summed as distances from those."""
         (length, replicas), names = sample.history.shape, [*means, *others]
         cutoffs = _cutoffs(sample) if cutoffs is None else cutoffs
-        crowding = -(-len(means) // _MANY)
+        crowding = max(1, -(-len(means) // _MANY))
         groups = min(replicas, _MOST_GROUPS // crowding)
         stretches = max(4, -(-_FEWEST_CELLS // groups // 2) * 2)
         width = max(1, math.ceil(memory), -(-length * replicas * crowding // _MOST_BLOCKS))
@@ -117,7 +117,9 @@ class Evidence:
                 patterns, seen = np.unique(column("quadrants"), return_counts=True)
                 quadrants += seen @ (patterns[:, None].astype(np.int64) >> np.arange(len(quadrants)) & 1)
         return cls(
-            Cells(names, sums.reshape(len(names), -1, groups, stretches), counts.reshape(groups, stretches)),
+            Cells(
+                names, sums.reshape(len(names), len(cutoffs) + 1, groups, stretches), counts.reshape(groups, stretches)
+            ),
             cutoffs,
             np.sort(drifts[drifts > 0]),
             {name: np.sort(sizes[sizes > 0]) for name, sizes in largest.items()},

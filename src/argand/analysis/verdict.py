@@ -18,7 +18,8 @@ class Check:
     observables: tuple[str, ...] = ()  # those that it concerns, unless it concerns all
 
     def concerns(self, observable: str) -> bool:
-        return not self.observables or observable in self.observables
+        """An array's name stands for its entries."""
+        return not self.observables or bool({observable, observable.rpartition("[")[0]} & set(self.observables))
 
     def as_dict(self) -> dict[str, str]:
         return {"name": self.name, "outcome": self.outcome, "detail": self.detail, "advice": self.advice}

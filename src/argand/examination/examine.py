@@ -8,7 +8,6 @@ from argand.examination.side_run import SideRun
 from argand.models import LinkModel, Vector, YangMills
 from argand.models.custom import Custom
 from argand.models.density import Density
-from argand.models.flat import MOST_VARIABLES
 
 
 @np.errstate(all="ignore")
@@ -35,9 +34,8 @@ def examine(side: SideRun) -> Examination:
     if isinstance(model, Density | Custom):
         examined[slow.CHECK] = "No variable is too slow for the run, as far as the results depend on it."
         doubts += slow.doubts(side)
-        if len(model.periodic) <= MOST_VARIABLES:
-            others += (landscape := wells.Wells(side, model)).sectors()
-            doubts += landscape.doubts()
+        others += (landscape := wells.Wells(side, model)).sectors()
+        doubts += landscape.doubts()
     if isinstance(model, LinkModel) or slow.CHECK in examined:
         examined[sectors.CHECK] = "No other sector or well was found that has weight, lasts, and changes a result."
         doubts += sectors.doubts(side, others)

@@ -14,6 +14,7 @@ from argand.models.density import Density
 
 LOST = 1e5  # widths
 DISTANCES = 2.0 ** np.arange(-24, 11)
+_NUMBERS = 2**17  # that a Python drift is asked for at once
 _STEPS, _WORK, _MOST_PEAKS = (10, 120), 10**6, 16  # the fewest and the most; operations in all
 
 
@@ -37,13 +38,21 @@ class Landscape:
             return self._means(self._model.forces, w)
         return np.asarray(self._model.forces_of(w[:, None] + 0j))[:, 0]
 
-    def action(self, w: np.ndarray) -> np.ndarray:
-        """Its real part. Where only the drift is known, that is integrated along a straight line."""
+    def action(self, w: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
+        """Its real part. Where only the drift is known, that is integrated along a straight line from an origin."""
         if isinstance(self._model, Density):
             return self.sites * self._means([self._model.density], w)[:, 0].real
-        nodes, weights = np.polynomial.legendre.leggauss(48)
-        steps = [self.forces(self._origin + (w - self._origin) * (1 + x) / 2) for x in nodes]
-        return -(np.tensordot(weights / 2, steps, 1) * (w - self._origin)).sum(axis=1).real
+        start, (nodes, weights) = self._origin if origin is None else origin, np.polynomial.legendre.leggauss(4)
+        places = (w / self._widths).round(2) if origin is None else np.arange(len(w))
+        _, firsts, copies = np.unique(places, return_index=True, return_inverse=True, axis=0)
+        ways, found = w[firsts] - start, np.zeros(len(firsts))
+        panels = int(np.clip(_NUMBERS // ways.size, 8, 1024)) if origin is None else 1
+        for node, weight in zip(nodes, weights, strict=True):
+            self._pause()
+            points = start + ((np.arange(panels) + (1 + node) / 2) / panels)[:, None, None] * ways
+            forces = self.forces(points.reshape(-1, len(start))).reshape(points.shape).mean(axis=0)
+            found -= weight / 2 * (forces * ways).sum(axis=1).real
+        return found[copies.ravel()]
 
     def descend(
         self, w: np.ndarray, forces: Callable[[np.ndarray], np.ndarray] | None = None
@@ -72,8 +81,14 @@ class Landscape:
             yield from ends[abs((ends - w) / self._widths).max(axis=1) < LOST / 10]
 
     def reach(self, well: np.ndarray) -> np.ndarray:
-        """How wide the range of each component is, in widths, over which the action of a site rises by under 1."""
-        moves = np.vstack([np.diag(self._widths), -np.diag(self._widths)])[:, None] * DISTANCES[:, None]
-        rises = (self.action((well + moves).reshape(-1, len(well))) - self.action(well[None])) / self.sites
-        within = rises.reshape(-1, len(DISTANCES)) < 1
-        return np.where(within.all(axis=1), DISTANCES[-1], DISTANCES[within.argmin(axis=1)]).reshape(2, -1).sum(axis=0)
+        """How wide the range of each component is, in widths, over which the action of a site rises by under 1.
+
+        Of many components only some are tried, and the rest taken to be as wide as in the process.
+        """
+        found = np.full(len(well), 4.0)
+        for k in range(0, len(well), -(-len(well) // int(np.clip(_NUMBERS // 64 // len(well), 1, 64)))):
+            moves = np.outer([0, *DISTANCES, *-DISTANCES], np.arange(len(well)) == k) * self._widths
+            here, *others = self.action(well + moves, well) / self.sites
+            within = np.reshape(others, (2, -1)) < here + 1
+            found[k] = np.where(within.all(axis=1), DISTANCES[-1], DISTANCES[within.argmin(axis=1)]).sum()
+        return found

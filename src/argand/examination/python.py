@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -20,7 +21,9 @@ from argand.models.custom import Custom
 
 HOLOMORPHY = "holomorphy"
 _POINTS = 32, 1024  # on an ellipse: the fewest and the most
-_LINES, _SHARE_OF_CALLS, _MOST_NUMBERS = (3, 64), 0.002, 2**21
+_TOPS = 1, 1 / 4, 1, 1 / 16, 1, 1 / 2  # of the ellipses in turn: a high strip has most weight in its lower corners
+_FINEST = 1e-5  # of the usual tolerance
+_LINES, _SHARE_OF_CALLS, _MOST_NUMBERS = (4, 64), 0.002, 2**21
 _REACH, _MOST_ZEROS, _UNRESOLVED = 4, 24, 0.3  # widths; in one ellipse; the share of them that may stay in doubt
 
 
@@ -60,7 +63,7 @@ def _judged(names: Sequence[str], values: Values, defect: Defect, lines: Sequenc
     subjects = [(name, [name]) for name in names] or [("the drift", [])]
     try:
         skew = np.median([_skewness(values, line) for line in lines[-5:]], axis=0) > 1e-3
-        found = np.array([_singular(values, defect, line, skew) for line in lines])
+        found = np.array([_singular(values, defect, line, skew, top) for line, top in zip(lines, cycle(_TOPS))])
     except (ArithmeticError, ValueError) as error:
         detail = f"Between the real manifold and the process, {named(k for k, _ in subjects)} raised {error!r}."
         yield Doubt(CHECK, detail, "It must have a value there.", observables=names)
@@ -85,16 +88,21 @@ def _skewness(values: Values, line: Line) -> np.ndarray:
     return np.nan_to_num(abs(up - 1j * across) / (abs(across) + abs(up) + 1e-8 * abs(found).max(axis=0)))
 
 
-def _singular(values: Values, defect: Defect, line: Line, skipped: np.ndarray) -> np.ndarray:
-    """[2, function]: which are singular inside the ellipse, and which the most points leave open."""
-    a, b = _REACH * line.width + line.height, line.height / 2
+def _singular(values: Values, defect: Defect, line: Line, skipped: np.ndarray, top: float) -> np.ndarray:
+    """[2, function]: which are singular inside the ellipse, and which the most points leave open.
+
+    A weaker singularity counts where the weight is larger than at the process, by about as much as a Gaussian's.
+    """
+    a, b = _REACH * line.width + 1.5 * line.height, line.height / 2 * (top if line.height > line.width else 1)
+    fine = max(np.exp(-((line.height / line.width) ** 2) / 2), _FINEST)
     phases = 2 * np.pi * np.arange(_POINTS[0]) / _POINTS[0]
     new, found, before = phases, np.zeros((0, len(skipped))), np.full(len(skipped), np.inf)
     while True:
         found = np.vstack([found, values(line, line.middle + a * np.cos(new) + 1j * b * (1 + np.sin(new)))])
         w, dt = np.cos(phases) + 1j * b / a * np.sin(phases), (b * np.cos(phases) + 1j * a * np.sin(phases))
         now = np.where(skipped, 0, defect(found, w, dt / len(phases)))
-        singular, regular = (now >= 1) & (abs(now - before) < 0.02 * now), now < 1
+        singular = (now >= fine) & (abs(now - before) < 0.02 * now)
+        regular = ~singular & (now < (1 if len(phases) >= 8 * _POINTS[0] else fine))
         if (singular | regular).all() or len(phases) >= _POINTS[1]:
             return np.array([singular, ~(singular | regular)])
         new, before = phases + np.pi / len(phases), now
@@ -103,7 +111,7 @@ def _singular(values: Values, defect: Defect, line: Line, skipped: np.ndarray) -
 
 def _moments(values: np.ndarray, w: np.ndarray, dt: np.ndarray) -> np.ndarray:
     varying = values - values.mean(axis=0)
-    size = abs(dt) @ (abs(varying) + 1e-6 * abs(values)) + 1e-300
+    size = abs(dt) @ (abs(varying) + 1e-3 * abs(values)) + 1e-300
     return abs((w ** np.arange(4)[:, None] * dt) @ varying).max(axis=0) / (1e-6 * size)
 
 
@@ -114,5 +122,5 @@ def _beyond_zeros(values: np.ndarray, w: np.ndarray, dt: np.ndarray) -> np.ndarr
     powers, coefficients = (w ** np.arange(1, n + 4)[:, None] * dt) @ values[:, 0], [1 + 0j]
     for k in range(1, n + 4):
         coefficients.append(-np.dot(powers[:k], coefficients[::-1]) / k)
-    sizes, rounding = np.abs(coefficients), 1e-4 + 1e-9 * abs(dt) @ abs(values[:, 0])
+    sizes, rounding = np.abs(coefficients), 1e-4 + 1e-8 * abs(dt) @ abs(values[:, 0])
     return np.array([max(abs(count - n), sizes[n + 1 :].max() / sizes.max()) / rounding])

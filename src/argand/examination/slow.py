@@ -19,6 +19,7 @@ from argand.models.density import Density
 
 CHECK = "slow variables"
 _MOST_COMPONENTS, _FEWEST_REPLICAS, _MOST_NUMBERS = 256, 4, 2**21
+_REPLICAS_PER_AXIS = 16  # with fewer, a principal axis is one of chance
 _SURE, _RELATED = 4.0, 3.7  # standard deviations
 _ADVICE = "Rescale the variables so that all have about the same width, or run for far longer."
 
@@ -33,7 +34,8 @@ def doubts(side: SideRun) -> Iterator[Doubt]:
     angles, plain = some[side.angles[some]], some[~side.angles[some]]
     z, turns = values[..., plain].mean(axis=2), np.exp(1j * values[..., angles].real).mean(axis=2)
     z = z - z.mean(axis=(0, 1))
-    axes = np.vstack([np.eye(len(plain)), np.linalg.eigh(np.einsum("lri,lrj->ij", z.real, z.real))[1].T])
+    principal = np.linalg.eigh(np.einsum("lri,lrj->ij", z.real, z.real))[1].T[::-1]
+    axes = np.vstack([np.eye(len(plain)), principal[: max(1, z.shape[1] // _REPLICAS_PER_AXIS)]])
     features = np.concatenate([z.real @ axes.T, turns.real, turns.imag], axis=-1)
     slow = ((features[-1] - features[0]) ** 2).mean(axis=0) < features.var(axis=(0, 1))
     if not slow.any():
@@ -66,9 +68,9 @@ def _far_from_equilibrium(model: FlatModel, values: np.ndarray, plain: np.ndarra
     axes = axes - axes @ flat @ flat.T
     axes = axes[(lengths := np.linalg.norm(axes, axis=1)) > 0.1] / lengths[lengths > 0.1, None]
     virials = -(((z - z.mean(axis=(0, 1))) @ axes.T) * (forces @ axes.T)).real.mean(axis=0)
-    mean, count = virials.mean(axis=0), len(virials)
-    unlikely = abs(np.log(np.maximum(mean, 1e-9))) > _SURE * (2 / count) ** 0.5
-    off = unlikely & (abs(mean - 1) > _SURE * virials.std(axis=0) / (count - 1) ** 0.5)
+    mean, count, sure = virials.mean(axis=0), len(virials), _SURE + 0.2 * np.log1p(len(axes))
+    unlikely = abs(np.log(np.maximum(mean, 1e-9))) > sure * (2 / count) ** 0.5
+    off = unlikely & (abs(mean - 1) > sure * virials.std(axis=0) / (count - 1) ** 0.5)
     return plain[(abs(axes[off]) > 0.3 * abs(axes[off]).max(axis=1, keepdims=True, initial=0)).any(axis=0)].tolist()
 
 

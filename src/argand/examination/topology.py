@@ -7,6 +7,7 @@ time, the run has not passed between the sectors often enough. That is tried wit
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -28,19 +29,28 @@ _SITES_PER_CHARGE, _KEPT, _SURE = 1000, 0.2, 2.0  # the second of the charge; st
 def doubts(side: SideRun, model: YangMills) -> Iterator[Doubt]:
     if "Q" not in model.measured:
         return
-    kept = _kept(side, model)
+    kept, links = _kept(side, model)
     if kept.mean() > max(_KEPT, _SURE * kept.std(ddof=1) / len(kept) ** 0.5):
         charged = [name for name, formula in model.formulas.items() if parameter("Q") in walk([formula])]
-        unknown = [name for name in model.observed if name not in model.of_formulas]
         detail = (
             f"The topological charge is frozen, or too slow: replicas that are given one keep {kept.mean():.0%} of it."
         )
         advice = "Run for far longer, or at a smaller beta."
-        yield Doubt(CHECK, detail, advice, observables=() if model.theta else charged + unknown)
+        yield Doubt(CHECK, detail, advice, observables=() if model.theta else charged + _feeling(side, model, links))
 
 
-def _kept(side: SideRun, model: YangMills) -> np.ndarray:
-    """The share of the charge, in each replica."""
+def _feeling(side: SideRun, model: YangMills, charged: np.ndarray) -> list[str]:
+    """The Python observables that differ on those links, or all of them if these are of another lattice."""
+    names = [name for name in model.observed if name not in model.of_formulas]
+    if not names or charged.shape[1:] != side.samples.shape[1:]:
+        return names
+    there, here = (np.array([list(model.called(one).values()) for one in links]) for links in (charged, side.samples))
+    noise = here.std(axis=0) * (1 / len(there) + 1 / len(here)) ** 0.5
+    return list(compress(names, ~(abs(there.mean(axis=0) - here.mean(axis=0)) <= 4 * noise + 1e-12)))
+
+
+def _kept(side: SideRun, model: YangMills) -> tuple[np.ndarray, np.ndarray]:
+    """The share of the charge in each replica, and its links."""
     n, lattice = model.colours, tuple(min(extent, _LONGEST) for extent in model.lattice)
     pure = YangMills(lattice=lattice, colours=n, beta=model.beta.real, gauge_action=model.gauge_action)
     step = defaults.step(pure, scheme := defaults.scheme(pure, False), checked=True)
@@ -54,11 +64,11 @@ def _kept(side: SideRun, model: YangMills) -> np.ndarray:
     units = math.ceil(math.prod(lattice) / _SITES_PER_CHARGE / 2)
     fluxes = np.repeat([first := math.isqrt(units), units // first], 2)
     angles = np.stack([*flux(lattice, 0, 1), *flux(lattice, 2, 3)], axis=-1).reshape(-1, 4) * fluxes
-    links = np.exp(1j * angles[..., None] * np.pad([1, -1], (0, n - 2)))[..., None] * np.eye(n)
+    links = [np.exp(1j * angles[..., None] * np.pad([1, -1], (0, n - 2)))[..., None] * np.eye(n)]
     for process in warm, flow:
         (ensemble := side.ensemble_for(process)).start()
-        ensemble.configurations()[ALL] = links
+        ensemble.configurations()[ALL] = links[-1]
         ensemble.restore({})
         charges = side.advance(1, ensemble)["Q"][0].real
-        links = ensemble.configurations()[ALL]
-    return charges / (2 * fluxes[0] * fluxes[2])
+        links.append(ensemble.configurations()[ALL])
+    return charges / (2 * fluxes[0] * fluxes[2]), links[1]

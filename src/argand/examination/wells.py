@@ -18,7 +18,7 @@ from argand.examination.side_run import SideRun
 from argand.models import FlatModel
 from argand.models.density import Density
 
-_WALKERS, _HOMES, _SCALES = 256, 64, 11  # starts are 1, 2, 4, … widths away
+_WALKERS, _MOST_NUMBERS, _SCALES = 256, 2**13, 11  # starts are 1, 2, 4, … widths away
 _SURE = 0.7  # the part of a rise in the action that fluctuations will not make up for
 _NORMAL_RANGE = (2 * np.pi * np.e) ** 0.5  # e to the entropy of a normal distribution, in widths
 _SAME, _MOST_ENTROPY, _MOST_WELLS = 0.05, 10, 4  # the first two are differences in the action
@@ -31,8 +31,9 @@ class Wells:
         z, random = side.samples, side.random
         self._side, self._model, self._angles = side, model, side.angles
         self._widths = np.minimum(z.real.std(axis=(0, 1)), np.where(self._angles, 1, np.inf)) + 1e-300
-        own = z[random.choice(len(z), min(len(z), _HOMES), replace=False), 0].real
-        scales = 2.0 ** (np.arange(_WALKERS) % _SCALES)[:, None] * (random.random((_WALKERS, own.shape[1])) < 0.7)
+        count = int(np.clip(_MOST_NUMBERS // len(self._widths), 2 * _SCALES, _WALKERS))
+        own = z[random.choice(len(z), min(len(z), count // 4), replace=False), 0].real
+        scales = 2.0 ** (np.arange(count) % _SCALES)[:, None] * (random.random((count, own.shape[1])) < 0.7)
         far = own[0] + random.normal(size=scales.shape) * np.where(self._angles, np.pi, scales * self._widths)
         self._land, self._own = Landscape(model, own[0], self._widths, side.pause), own
         self._peaks = list(self._land.peaks(own[:2]))

@@ -69,7 +69,10 @@ class Result:
         self.seed, self.retirements = self.settings.process.seed, self.trial.levels[0].survey.retirements
         self.steps = sum(level.survey.steps for level in every)
 
-        own_checks = criteria.load(directory, first.rows)
+        own_checks = [  # one that names no observable that the run has is taken to mean all
+            check if any(map(check.concerns, strengths.observables)) else replace(check, observables=())
+            for check in criteria.load(directory, first.rows)
+        ]
         self.checks = [*filter(None, [trouble]), *strengths.checks(), *own_checks]
         self.checks_of_extras, self.verdict = checks.of_extras(self.trial), verdict(self.checks)
         self.observables = {

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def standing(point: Result) -> str:
-    return point.verdict if point.finished or point.stopped_by else "not finished"
+    return point.verdict if point.finished or point.verdict == "failed" else "not finished"
 
 
 def _cell(found: Estimate | None, verdict: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -120,7 +121,15 @@ class Custom(FlatModel):
         return forces
 
     def forces_of(self, values: np.ndarray) -> np.ndarray:
-        return self._forces(values[:, 0].copy())[:, None]
+        """NaN where the user's function has no value, as it need not far from the process."""
+        found, finite = np.full(values.shape, np.nan + 0j), np.isfinite(values).all(axis=(1, 2))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found[finite, 0] = self._forces(values[finite, 0]) if finite.any() else 0
+        except (ArithmeticError, ValueError):
+            if len(values) > 1:
+                return np.concatenate([self.forces_of(half) for half in np.array_split(values, 2)])
+        return found
 
     def observed_at(self, z: np.ndarray) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
