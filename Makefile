@@ -1,4 +1,5 @@
 BIN = .venv/bin
+PYTHON ?= python$(shell cat .python-version)
 
 .PHONY: example test lint wheel-test validate benchmark
 
@@ -18,7 +19,7 @@ lint: .venv/with-lint
 # Installed as users install it, and run outside the checkout.
 wheel-test:
 	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; \
-	python3 -m venv $$away/env; $$away/env/bin/pip install --quiet .; cd $$away; \
+	$(PYTHON) -m venv $$away/env; $$away/env/bin/pip install --quiet .; cd $$away; \
 	env/bin/argand example chain > chain.toml; env/bin/argand run chain.toml --set langevin.time=5
 
 validate: .venv/with-test
@@ -45,6 +46,6 @@ benchmark: .venv/with-bench
 	$(BIN)/python benchmarks/scaling.py
 
 .venv/with-%: pyproject.toml
-	python3 -m venv .venv
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.$(if $(filter nothing,$*),,[$*])'
 	touch $@

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from argand.analysis.rows import Rows
 from argand.models.observables import HUGE
 
-Quantity: TypeAlias = str | Callable[[Rows], np.ndarray]  # an observable's name, or a function of the rows
+type Quantity = str | Callable[[Rows], np.ndarray]  # an observable's name, or a function of the rows
 _MOST_BINS, _FEWEST_PER_REPLICA = 2**17, 32
 
 

@@ -1,7 +1,7 @@
 """How long a life takes to forget its start, found from the mean of all lives at each age."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _AGES = np.unique(np.geomspace(1, 2**40, 1500).astype(int))  # the oldest in eac
 FEWEST_AGES = 8
 # Two kinds of life are told apart where the first lives start otherwise than their replacements, and where the replicas
 # come from both sides of equilibrium, so that their mean hides the way.
-Starts: TypeAlias = Literal["alike", "first differ", "both sides"]
+type Starts = Literal["alike", "first differ", "both sides"]
 
 
 @np.errstate(over="ignore")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Outcome: TypeAlias = Literal["passed", "failed", "inconclusive"]
+type Outcome = Literal["passed", "failed", "inconclusive"]
 OUTCOMES = ("failed", "inconclusive", "passed")  # the worst first
 _MOST_NAMED = 6
 

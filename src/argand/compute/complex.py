@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from argand.compute.lanes import Real, Value
 
@@ -59,7 +58,7 @@ class Complex:
         return Complex(*parts)
 
 
-Scalar: TypeAlias = Complex | Value | complex
+type Scalar = Complex | Value | complex
 
 
 def dot(xs: Iterable[Scalar], ys: Iterable[Scalar], start: Scalar = 0.0) -> Complex:

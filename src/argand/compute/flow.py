@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import Generic
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from argand.compute.lanes import C, Index, Truth, Value, builder, emitting, in_lanes, target, uniform
+from argand.compute.lanes import Composite, Index, Truth, Value, builder, emitting, in_lanes, target, uniform
 from argand.compute.target import I64
 
 
@@ -42,7 +41,7 @@ def when(condition: Value) -> Iterator[None]:
         yield
 
 
-def either(condition: Truth, yes: Callable[[], C], no: Callable[[], C]) -> C:
+def either[C: Composite](condition: Truth, yes: Callable[[], C], no: Callable[[], C]) -> C:
     """yes() if condition else no(), computing only the one."""
     if not isinstance(condition, Value):
         return yes() if condition else no()
@@ -54,7 +53,7 @@ def either(condition: Truth, yes: Callable[[], C], no: Callable[[], C]) -> C:
     return result.value
 
 
-class Variable(Generic[C]):
+class Variable[C: Composite]:
     """A value that a loop or a branch can change; or `count` of them, to be indexed."""
 
     def __init__(self, initial: C, count: int = 1, *, blank: bool = False) -> None:
@@ -86,7 +85,7 @@ class Variable(Generic[C]):
         self[0] = new
 
 
-def subroutine(name: str, body: Callable[..., None], *variables: Variable[C]) -> None:
+def subroutine[C: Composite](name: str, body: Callable[..., None], *variables: Variable[C]) -> None:
     """body(*variables), compiled once for the kernel under this name, and not at each use."""
     module, pointers = builder().module, [variable.pointer for variable in variables]
     if name not in module.globals:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeAlias, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 from llvmlite import ir
@@ -120,9 +120,9 @@ class Value:
         return in_lanes(parts[0])
 
 
-Real: TypeAlias = Value | float
-Index: TypeAlias = Value | int | np.integer
-Truth: TypeAlias = Value | bool
+type Real = Value | float
+type Index = Value | int | np.integer
+type Truth = Value | bool
 
 
 class Composite(Protocol):
@@ -130,9 +130,6 @@ class Composite(Protocol):
 
     def parts(self) -> list[Real]: ...
     def rebuilt(self, parts: list[Real]) -> Self: ...
-
-
-C = TypeVar("C", bound=Composite)
 
 
 def _code(x: Real | Index, kind: ir.Type) -> ir.Value:
@@ -169,7 +166,7 @@ def where(mask: Truth, yes: Real, no: Real) -> Value:
     return Value(builder().select(mask.code, x, y))
 
 
-def blend(mask: Truth, yes: C, no: C) -> C:
+def blend[C: Composite](mask: Truth, yes: C, no: C) -> C:
     """`where` for composites."""
     return yes.rebuilt([where(mask, x, y) for x, y in zip(yes.parts(), no.parts(), strict=True)])
 

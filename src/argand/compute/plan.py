@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeAlias
+from typing import Any, Concatenate
 
 import numpy as np
 
 from argand.compute.arguments import packed, taken_apart
 from argand.compute.arrays import Array, Table
 from argand.compute.lanes import Value
-
-P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,10 @@ class While:
     body: Plan
 
 
-Step: TypeAlias = Launch | While | Callable[[], None]  # the host's functions are for talking to other ranks
-Plan: TypeAlias = Sequence[Step]
+type Step = Launch | While | Callable[[], None]  # the host's functions are for talking to other ranks
+type Plan = Sequence[Step]
 
 
-def launch(kernel: Callable[Concatenate[Value, P], None], items: int, *arguments: P.args, **_: P.kwargs) -> Launch:
+def launch[**P](kernel: Callable[Concatenate[Value, P], None], items: int, *arguments: P.args, **_: P.kwargs) -> Launch:
     """kernel(item, *arguments) for each item below `items`, in any order or at once."""
     return Launch(kernel, range(items), arguments)

@@ -3,9 +3,9 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-Communicator: TypeAlias = Any  # of mpi4py, which is imported only under a launcher
+type Communicator = Any  # of mpi4py, which is imported only under a launcher
 _PATIENCE, _NAP = 0.05, 1e-3  # seconds
 
 

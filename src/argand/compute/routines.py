@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -22,7 +22,7 @@ from argand.compute.compiler import cached
 from argand.compute.lanes import Value, builder, target, uniform
 from argand.compute.target import F64
 
-Function: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
+type Function = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 _SIGNATURE = numba.float64(*[numba.types.CPointer(numba.complex128), numba.int64] * 3)
 _loaded: dict[Function, Any] = {}
 _lock = threading.Lock()

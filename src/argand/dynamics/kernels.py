@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from argand.models.flat import FlatModel
 from argand.models.observables import differ, formula
 from argand.models.protocol import Drift, State
 
-Given: TypeAlias = complex | str | tuple[tuple[complex | str, ...], ...]
+type Given = complex | str | tuple[tuple[complex | str, ...], ...]
 _NUMBER = parameter("the kernel")
 
 

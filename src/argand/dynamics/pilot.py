@@ -87,7 +87,7 @@ def _off_poles(ensemble: Ensemble, z: np.ndarray, angles: tuple[bool, ...]) -> n
     centre = _centre(ensemble)
 
     def largest(values: np.ndarray) -> float:
-        return np.median(abs(_drifts(ensemble, values)).max(axis=(1, 2)))
+        return float(np.median(abs(_drifts(ensemble, values)).max(axis=(1, 2))))
 
     near = z
     for _ in range(_MOST_WIDENINGS):

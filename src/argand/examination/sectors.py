@@ -9,14 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from argand.analysis.checks.doubts import Doubt
 from argand.examination.side_run import ALL, SideRun
 
-Configurational: TypeAlias = Callable[[np.ndarray], np.ndarray]  # of values[configuration, site, component, …]
+type Configurational = Callable[[np.ndarray], np.ndarray]  # of values[configuration, site, component, …]
 CHECK = "sectors"
 NEGLIGIBLE, ROUNDING = 1e-7, 1e-9  # a weight; a relative change
 _SAMPLES, _UNLIKELY = 32, 2e-4

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from argand.formulas.graph import Node, Shift, shifted, symbols, total, walk
 from argand.formulas.values import evaluate
 from argand.models.density import Density
 
-Points: TypeAlias = tuple[np.ndarray, np.ndarray]  # the number of a strip, and t on it
-Places: TypeAlias = tuple[np.ndarray, ...]  # samples, and the coordinates of a site in each
+type Points = tuple[np.ndarray, np.ndarray]  # the number of a strip, and t on it
+type Places = tuple[np.ndarray, ...]  # samples, and the coordinates of a site in each
 _POOL, _REACH, _COLUMNS = 2**15, 6, 97  # places to choose from; widths of the process; points along an edge
 _STARTS, _NEWTON_STEPS, _BISECTIONS = 16, 30, 30
 _FOUND, _JUMP, _SMALL_STEP = 1e-5, 2.5, 3e-3  # in widths; in radians; in the action

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations, permutations, product
 from operator import itemgetter
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from argand.examination.side_run import SideRun
 from argand.lattice import patterns
 from argand.models.density import Density
 
-Move: TypeAlias = Callable[[int, np.ndarray], np.ndarray]  # forwards or backwards, of values[k, site, component]
+type Move = Callable[[int, np.ndarray], np.ndarray]  # forwards or backwards, of values[k, site, component]
 _MOST_COMPONENTS, _MOST_SECTORS = 6, 12
 
 

@@ -9,10 +9,10 @@ import cmath
 import threading
 import zlib
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakValueDictionary
 
-Shift: TypeAlias = tuple[int, ...]  # from a site to where a field is read
+type Shift = tuple[int, ...]  # from a site to where a field is read
 HIGHEST_POWER = 1000
 _SHORT_SUM = 32
 _SMALL_POWER = 8  # of a factor, which cannot overflow
@@ -58,7 +58,7 @@ class Node:
         return self.operation == "number"
 
 
-Operand: TypeAlias = Node | complex
+type Operand = Node | complex
 _nodes: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
 _lock = threading.Lock()
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from argand.errors import InputError
 from argand.job import configurations, runfile, scans, stored
@@ -28,9 +28,8 @@ from argand.storage.configurations import opened
 from argand.storage.configurations.common import Stored
 from argand.storage.directory import SCAN_FILE
 
-Place: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Place | Model | OwnModel | Mapping[str, Any]
-T = TypeVar("T")
+type Place = str | os.PathLike[str]
+type Source = Place | Model | OwnModel | Mapping[str, Any]
 
 
 def run(
@@ -152,7 +151,7 @@ def convert(
     )
 
 
-def _as_job(
+def _as_job[T](
     work: Callable[[Job], T], threads: int | None, device: str, progress: bool, criteria: Sequence[Criterion] = ()
 ) -> T:
     def led(world: World) -> T:

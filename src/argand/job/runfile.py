@@ -9,7 +9,7 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from argand.dynamics.process import STARTS
 from argand.errors import InputError, nearest
@@ -19,7 +19,7 @@ from argand.keys.slips import advice
 from argand.keys.tables import SPELLINGS
 from argand.models import KINDS, Custom, Model
 
-Tables: TypeAlias = dict[str, dict[str, Any]]
+type Tables = dict[str, dict[str, Any]]
 _LONGEST = 2**20  # characters
 _ITEM = re.compile(r"[^\W\d]\w*|[-+−]?(?!0\d)[\d.][-+−\d.eEiIj]*")  # not 05, which follows a decimal comma
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from argand.analysis.verdict import Check
 from argand.errors import CannotWrite, DamagedFile, InputError
@@ -29,7 +29,7 @@ from argand.storage import checkpoint, directory
 from argand.storage.files import UNFINISHED
 from argand.storage.history import StoredHistory, has_rows
 
-Outcomes: TypeAlias = dict[str, Result | InputError]  # by the point's name
+type Outcomes = dict[str, Result | InputError]  # by the point's name
 _SET_BY_THE_POINT = "langevin.start", "cooling.norm", "model.topology"  # in its own run file, as it is resolved
 
 

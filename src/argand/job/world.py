@@ -9,13 +9,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from argand.compute import ranks
 from argand.errors import InputError
 from argand.job.stopping import Stop, stoppable
 
-T = TypeVar("T")
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
@@ -40,7 +39,7 @@ class World:
             self._groups[size] = self.communicator.Split(self.rank // size)
         return self._groups.get(size)
 
-    def everywhere(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def everywhere[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """function(world, *arguments) on each rank. The function is sent by its name, and the rest by value."""
         if not self.communicator:
             return [function(self, *arguments)]
@@ -50,7 +49,7 @@ class World:
             signal.raise_signal(signal.SIGTERM)
         return [value for value, _ in replies]
 
-    def lead(self, job: Callable[[World], T]) -> T:
+    def lead[T](self, job: Callable[[World], T]) -> T:
         """Every rank returns what the first one's job does, or raises the same InputError."""
         if not self.communicator:
             return job(self.alone())

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Callable, Sequence
 from numbers import Complex, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from argand.errors import nearest
 from argand.formulas.parser import parse
 from argand.formulas.tokens import FormulaError, text_of
 
-T = TypeVar("T")
 _HUGE = 1e100  # beyond this, squares overflow
 _LARGEST_EXPONENT = 100
 
@@ -85,7 +84,7 @@ def is_list(value: Any) -> bool:
     return (isinstance(value, Sequence) and not isinstance(value, str | bytes)) or np.ndim(value) > 0
 
 
-def listed(reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[T, ...]]:
+def listed[T](reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[T, ...]]:
     """One value by itself is a list of one."""
 
     def read(value: Any) -> tuple[T, ...]:
@@ -96,7 +95,7 @@ def listed(reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[T, ..
     return read
 
 
-def square(reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[tuple[T, ...], ...]]:
+def square[T](reader: Callable[[Any], T], most: int) -> Callable[[Any], tuple[tuple[T, ...], ...]]:
     def read(value: Any) -> tuple[tuple[T, ...], ...]:
         rows = listed(listed(reader, most), most)(value.tolist() if hasattr(value, "tolist") else value)
         if not rows or any(len(row) != len(rows) for row in rows):

@@ -200,7 +200,7 @@ class Cells:
             box = [
                 np.intersect1d(axis.owned(there), axis.reached(here, by)) for (axis, there), (_, here), by in triples
             ]
-            cells = np.ravel_multi_index(np.ix_(*box), self.layout.block_shape)
+            cells = np.asarray(np.ravel_multi_index(np.ix_(*box), self.layout.block_shape))
             cells = cells if parity is None else cells[sum(np.ix_(*box)) % 2 == parity]
             wanted.append(np.add.outer(cells * components, read).ravel())
         cell, component_of = np.divmod(np.unique(np.concatenate(wanted)), components)

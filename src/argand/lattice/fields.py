@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from argand.compute.matrix import Matrix
 from argand.lattice.cells import Cells
 from argand.lattice.grid import Site
 
-Slab: TypeAlias = tuple[slice, slice | np.ndarray]  # replicas, and sites by their numbers
-Part: TypeAlias = tuple[tuple[np.ndarray, ...], np.ndarray]
+type Slab = tuple[slice, slice | np.ndarray]  # replicas, and sites by their numbers
+type Part = tuple[tuple[np.ndarray, ...], np.ndarray]
 
 
 @dataclass(frozen=True)

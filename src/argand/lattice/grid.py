@@ -9,7 +9,7 @@ import numpy as np
 
 from argand.compute.arrays import Lanes, Scope, Table
 from argand.compute.flow import either, loop
-from argand.compute.lanes import C, Index, Truth, Value, minimum, target, uniform
+from argand.compute.lanes import Composite, Index, Truth, Value, minimum, target, uniform
 from argand.lattice.cells import PADDING, Cells
 
 
@@ -129,7 +129,7 @@ class Site:
         together = False if target().threaded else ~(~cells.equals(cells.first())).any() if self.grid.ragged else True
         return Site(self.grid, cells.first(), places, together)
 
-    def read(self, array: Lanes, rows: int, build: Callable[[Callable[[Index], Value]], C]) -> C:
+    def read[C: Composite](self, array: Lanes, rows: int, build: Callable[[Callable[[Index], Value]], C]) -> C:
         """Build a value from this site's numbers in an array that has so many rows for each cell."""
         here, places, width = array.from_row(self.cell * rows), self.places, target().width
         if places is None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from argand.lattice.halos import Halo
 from argand.lattice.layout import Layout
 from argand.lattice.tally import Tally, fold
 
-P = ParamSpec("P")
-T = TypeVar("T", bound=Tally)
-K = TypeVar("K")
 _FOLD = 32  # parts that one thread joins
 
 
@@ -75,18 +72,20 @@ class Lattice:
         array = self.machine.lanes(scope, cells or self.cells.count, components, *entry, 2, dtype=dtype)
         return Field(array, components, entry)
 
-    def kept(self, name: str, make: Callable[[], K]) -> K:
+    def kept[K](self, name: str, make: Callable[[], K]) -> K:
         """Workspace that all plans share."""
         if name not in self._kept:
             self._kept[name] = make()
         return self._kept[name]
 
-    def tally(self, kind: type[T], entries: int = 1, shares: int = 1) -> T:
+    def tally[T: Tally](self, kind: type[T], entries: int = 1, shares: int = 1) -> T:
         parts = self.machine.lanes(Scope.TEAM, self.cells.tiles * shares, entries, 2)
         joined = parts if parts.data.shape[1] == 1 else self.machine.lanes(Scope.TEAM, 1, entries, 2)
         return kind(parts, joined, self.layout.blocks, entries)
 
-    def launch(self, kernel: Callable[Concatenate[Value, P], None], *arguments: P.args, **keywords: P.kwargs) -> Launch:
+    def launch[**P](
+        self, kernel: Callable[Concatenate[Value, P], None], *arguments: P.args, **keywords: P.kwargs
+    ) -> Launch:
         """kernel(tile, *arguments) for each tile."""
         return launch(kernel, self.cells.tiles, *arguments, **keywords)
 

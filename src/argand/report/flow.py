@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
-Drift: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Drift = Callable[[np.ndarray], np.ndarray]
 _SEEDS, _ITERATIONS, _MOST = 28, 40, 60
 _DIFFERENCE, _RING = 1e-7, 2e-4  # of the window's size
 

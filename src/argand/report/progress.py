@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 from rich.console import Console, Group
@@ -16,13 +15,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-Watch: TypeAlias = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
+type Watch = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
 _MEMORY = 0.95  # of the running values, from one stretch to the next
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds
-T = TypeVar("T")
 
 
-def counting(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+def counting[T](items: Iterable[T], total: int, description: str) -> Iterable[T]:
     """A bar that goes away again, in a terminal only."""
     console = Console(stderr=True)
     return track(items, description, total, console=console, transient=True) if console.is_terminal else items

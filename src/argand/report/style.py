@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +13,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-P = ParamSpec("P")
 INK, BLUE, ORANGE, RED, GREEN, GREY, PALE = "#1f2933", "#2166ac", "#d9770b", "#c0262d", "#1a7f4b", "#8a94a0", "#eceff3"
 PARTS: dict[str, Callable[[Any], np.ndarray]] = {
     "Re": lambda z: drawable(np.real(z)),
@@ -57,7 +56,7 @@ class Plot(Figure):
         return png(self, 100)
 
 
-def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     @wraps(draw)
     def drawn(*arguments: P.args, **keys: P.kwargs) -> Figure:
         with matplotlib.rc_context(_STYLE), np.errstate(all="ignore"):

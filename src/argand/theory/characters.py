@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from itertools import accumulate, combinations, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from argand.errors import InputError
 from argand.theory.solution import WORST, Expectation, Solution, vanishing
 
-Levels: TypeAlias = tuple[int, ...]  # the l_j, rising
+type Levels = tuple[int, ...]  # the l_j, rising
 _GOOD_BITS, _MOST_BITS = 100, 4096
 _LARGEST_COUPLING = 1e4
 _MOST_MINORS, _MOST_REPRESENTATIONS = 10**6, 20_000

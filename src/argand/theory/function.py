@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from argand.formulas.graph import ZERO, Node, symbols, variable, walk
 from argand.formulas.values import evaluate
 from argand.theory.solution import EPSILON
 
-Points: TypeAlias = Sequence[np.ndarray] | np.ndarray  # an array for each variable; they broadcast together
+type Points = Sequence[np.ndarray] | np.ndarray  # an array for each variable; they broadcast together
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from argand.job.laboratory.study import Study
 from argand.job.laboratory.swarm import Swarm
 from argand.report.progress import counting
 
-T = TypeVar("T")
 _NUMBERS_IN_A_LOT, _SMALLEST_LOT, _MOST_LEVELS = 2**14, 16, 4
 _STEPS_ON_THE_SIDE, _FEWEST_ON_THE_SIDE = 2**28, 2**13
 _BIAS_ALLOWED, _NEGLIGIBLE = 2, 1e-7  # of the statistical error, and of the value
@@ -35,7 +34,7 @@ class Sampler:
     purpose: tuple[int, ...]
     fewest_lots: int = 1
 
-    def lots(self, level: int, work: Callable[[Swarm], T]) -> Iterator[T]:
+    def lots[T](self, level: int, work: Callable[[Swarm], T]) -> Iterator[T]:
         """work(swarm) for each lot, from the start. The coarsest level weighs little, and gets half as many."""
         total = self.trajectories // (2 if self.checked and not level else 1)
         numbers = self.study.origin.size

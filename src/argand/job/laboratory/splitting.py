@@ -12,7 +12,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -27,7 +26,7 @@ _FARTHEST, _PER_UNIT = 8, (3, 6)  # of asinh(x / finest) and the same of y, whic
 _SIDES = [2 * _FARTHEST * n + 1 for n in _PER_UNIT]
 _UNGUIDED, _MOST_COPIES, _NEAREST = 0.15, 16, 0.002
 _BLUR = 0.8  # bins
-Family: TypeAlias = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # bins and weights before, and parents after
+type Family = list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # bins and weights before, and parents after
 
 
 @dataclass(frozen=True)

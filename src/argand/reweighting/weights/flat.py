@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,13 +15,12 @@ from argand.reweighting.mixture import Leap, spread
 from argand.reweighting.moves import Hop, Hybrid, Walk
 from argand.reweighting.weights.weight import Sums, Weight
 
-F = TypeVar("F", bound=FlatModel)
 _VERY_FEW, _FEW = 8, 16  # variables: the first need no trajectories, and the second can leap
 _STEPS_IF_FEW, _MOST_STEPS, _SETTLING_WALKS = 3, 24, 32
 _NAMED = 16  # components among the landmarks
 
 
-class Flat(Weight[F]):
+class Flat[F: FlatModel](Weight[F]):
     width = 1.0  # a first guess
     scouts = 1024  # for one variable
     walks = 3  # in a cycle, unless the variables are few

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -34,13 +33,12 @@ from argand.reweighting.weights import unitary
 from argand.reweighting.weights.compiled import Compiled
 from argand.reweighting.weights.weight import Sums, Weight
 
-Y = TypeVar("Y", bound=YangMills)
 Term = tuple[complex, Callable[[Tally], Plan]]  # of the action: a factor, and how to measure what it multiplies
 _MOST_STEPS = 40
 _FLOW_STEP, _FLOW_STEPS, _CHARGED = 0.08, 25, 0.4  # Wilson's flow, and the least charge that is not zero after it
 
 
-class OfLinks(Weight[Y]):
+class OfLinks[Y: YangMills](Weight[Y]):
     compiles, duration, acceptance, trajectories = True, 1.2, 0.75, 1  # the last in a cycle
 
     @property

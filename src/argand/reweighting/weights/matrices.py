@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
-
 import numpy as np
 
 from argand.compute.simd import Simd
@@ -15,10 +13,8 @@ from argand.reweighting.weights.compiled import Compiled
 from argand.reweighting.weights.flat import Flat
 from argand.reweighting.weights.weight import Sums
 
-X = TypeVar("X", bound=MatrixModel)
 
-
-class _OfMatrices(Flat[X]):
+class _OfMatrices[X: MatrixModel](Flat[X]):
     """All coordinates are alike, and a step of one alone is not worth a determinant."""
 
     compiles, budget, walks, scouts = True, 10.0, 0, 0

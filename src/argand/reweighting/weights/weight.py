@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from argand.formulas.graph import Node
 from argand.models import Model
 from argand.reweighting.chains import Move
 
-M = TypeVar("M", bound=Model)
 Sums = dict[Node, np.ndarray]  # of the model's `sums`, each as [chain] or [chain, entry]
 
 
-class Weight(ABC, Generic[M]):
+class Weight[M: Model](ABC):
     """|e^−S| on the real manifold, for the configurations x[chain, …] of all chains at once.
 
     Making one costs nothing: the work begins with `started`.
