@@ -112,8 +112,8 @@ class Evidence:
             for name in watched:
                 np.maximum.at(largest[name], place, abs(column(name)))
             if "quadrants" in rows.names:
-                np.maximum.at(nearest, place, 1 / np.maximum(distance := column("nearest zero").astype(float), 1e-30))
-                distances.append(np.median(distance))
+                np.maximum.at(nearest, place, 1 / np.maximum(column("nearest zero").astype(float), 1e-30))
+                distances.append(np.median(block.singles["nearest zero"][block.kept]))
                 patterns, seen = np.unique(column("quadrants"), return_counts=True)
                 quadrants += seen @ (patterns[:, None].astype(np.int64) >> np.arange(len(quadrants)) & 1)
         return cls(

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from argand.models.observables import summarised
+
 
 class Rows:
     """Indexed by a column's name, or by rows. Rows are selected only in a column that is used."""
@@ -22,6 +24,12 @@ class Rows:
     def joined(cls, names: Sequence[str], *parts: Rows | np.ndarray) -> Rows:
         """A copy."""
         return cls.of({name: np.concatenate([part[name] for part in parts]) for name in names})
+
+    def summaries(self) -> Rows:
+        """Where a row sums up several measurements, a name then stands for all of them and not for the last."""
+        if summarised("norm") not in (names := set(self.names)):
+            return self
+        return Rows(self.names, lambda name: self[summarised(name) if summarised(name) in names else name])
 
     def __getitem__(self, key: Any) -> Any:
         return self._column(key) if isinstance(key, str) else Rows(self.names, lambda name: self[name][key])

@@ -43,7 +43,8 @@ class Binned:
 class Block:
     """Rows of a history, and masks over them."""
 
-    rows: Rows
+    rows: Rows  # their `summaries`
+    singles: Rows  # single measurements
     number: np.ndarray  # [row, 1]
     living: np.ndarray
     retired: np.ndarray  # the row at which a life ends
@@ -66,7 +67,8 @@ class Sample:
     def blocks(self) -> Iterator[Block]:
         first, last_over, going = 0, np.full((1, self.history.shape[1]), -1), np.ones((1, self.history.shape[1]), bool)
         replaced = ~going
-        for rows in self.history.blocks():
+        for singles in self.history.blocks():
+            rows = singles.summaries()
             number, age = np.arange(first, first := first + len(rows))[:, None], rows["age"]
             if (over := rows["norm"] > self.limit).any():
                 last_over = np.maximum.accumulate(np.where(over, number, last_over[-1]))
@@ -74,10 +76,11 @@ class Sample:
             going = np.vstack([going[-1:], living | (ended := age == 0)])  # into the next row
             replacement = np.logical_or.accumulate(np.vstack([replaced, ended[:-1]])) if ended.any() else replaced
             kept = living & (age > np.where(replacement, max(self.cut, self.replacements_cut), self.cut))
-            yield Block(rows, number, living, going[:-1] & ~living & (age >= 0), replacement, kept)
+            yield Block(rows, singles, number, living, going[:-1] & ~living & (age >= 0), replacement, kept)
             replaced, last_over = replacement[-1:] | ended[-1:], last_over[-1:]
 
     def binned(self, quantities: Sequence[Quantity]) -> Binned:
+        """A function needs single measurements, and then the others are taken of the same."""
         length, replicas = self.history.shape
         width = max(1, -(-length // max(_MOST_BINS // replicas, _FEWEST_PER_REPLICA)))
         counts = np.zeros((replicas, -(-length // width)))
@@ -89,7 +92,9 @@ class Sample:
                 continue
             bins, first = replica * counts.shape[1] + block.number[row, 0] // width, not counts.any()
             np.add.at(counts.reshape(-1), bins, 1.0)
-            counted = block.rows[block.kept]
+            singles = block.singles[block.kept]
+            averaged = block.rows is not block.singles and not any(map(callable, quantities))
+            counted = block.rows[block.kept] if averaged else singles
             for k, quantity in enumerate(quantities):
                 measured = np.asarray(values(quantity, counted), complex)
                 overflowed[k] |= measured.real.max() == HUGE
@@ -98,4 +103,7 @@ class Sample:
                 distance = measured - origin[k]
                 np.add.at(sums[k].reshape(-1), bins, distance)
                 squares[k] += (distance.real**2).sum(), (distance.imag**2).sum()
+                if averaged:  # the last measurement scatters about the mean of its row as all do
+                    within = values(quantity, singles) - measured
+                    squares[k] += (within.real**2).sum(), (within.imag**2).sum()
         return Binned(origin, sums, counts, squares, overflowed)

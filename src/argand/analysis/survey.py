@@ -73,7 +73,7 @@ class Survey:
             drifts = block.rows["largest_drift"]
             drift = max(drift, drifts.max(initial=0.0, where=block.kept | block.retired | (block.rows["age"] < 0)))
             parting.append(drifts[block.retired])
-            kept, norm = kept + int(np.count_nonzero(block.kept)), norm + float(block.rows["norm"][block.kept].sum())
+            kept, norm = kept + int(np.count_nonzero(block.kept)), norm + float(block.singles["norm"][block.kept].sum())
         counts = kept, retirements, life, lost, steps, sweeps
         return cls(
             sample,

@@ -1,7 +1,9 @@
 """A Langevin process: a model, and how it is integrated."""
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,7 +18,7 @@ from argand.dynamics.kicks import PER_COUNTER
 from argand.keys.tables import Named
 from argand.lattice.layout import Layout
 from argand.models import FlatModel, LinkModel, MatrixModel, Model
-from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image
+from argand.models.observables import CENSUS, DIAGNOSTICS, OF_SOLVER, ZEROS, image, summarised
 
 STARTS = ("cold", "apart", "favoured", "hot")
 ONE_DRIFT = "leimkuhler-matthews"
@@ -36,6 +38,7 @@ class Process:
     seed: int
     step: float
     measure_every: float
+    averaged: int = 1
     scheme: str = "second-order"
     adaptive: bool = True
     drift_threshold: float | None = None
@@ -132,7 +135,20 @@ class Process:
     @property
     def steps_per_row(self) -> int:
         """Where the drift is under its threshold."""
-        return math.ceil(self.measure_every / self.step * (1 - 1e-9))
+        return self.averaged * math.ceil(self.measure_every / self.averaged / self.step * (1 - 1e-9))
+
+    @cached_property
+    def unaveraged(self) -> Process:
+        """With a row for each measurement, as an ensemble takes it."""
+        if self.averaged == 1:
+            return self
+        return replace(self, measure_every=float(f"{self.measure_every / self.averaged:.14g}"), averaged=1)
+
+    @property
+    def summed_up(self) -> tuple[str, ...]:
+        """The columns that an averaged row has twice: as measured last, and `summarised`."""
+        zeros = ZEROS[:1] * bool(self.probes and self.model.zeros)
+        return ("norm", *self.model.observed, *zeros) * (self.averaged > 1)
 
     @property
     def most_steps(self) -> float:
@@ -202,4 +218,6 @@ class Process:
             known = model.of_formulas if self.corrections else model.second_images if self.kernel == 1 else ()
             columns += [(image(name, 2), np.complex64) for name in known]
             columns += [(name, float) for name in ZEROS if model.zeros]
+        types = dict(columns)
+        columns += [(summarised(name), types[name]) for name in self.summed_up]
         return np.dtype(columns + [(CENSUS, (np.float32, len(EDGES)))] * self.takes_census)

@@ -43,7 +43,7 @@ class Replicas(Protocol):
 
 @dataclass(frozen=True)
 class Run:
-    """What its history says. Times are in rows."""
+    """What its history says. Times count measurements."""
 
     results: Mapping[str, Estimate]
     at_this_step: Mapping[str, Estimate]

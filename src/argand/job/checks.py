@@ -101,7 +101,7 @@ def _of_observables(trial: Trial, estimates: Mapping[str, Estimate]) -> Iterator
     yield variance.check(evidence, list(estimates))
     yield from tail.small_parts(trial.tail, estimates)
     if trial.examination:
-        yield from trial.examination.checks(estimates, len(evidence.drifts) * trial.sites)
+        yield from trial.examination.checks(estimates, len(evidence.drifts) * trial.samples_per_block)
 
 
 def _of_process(trial: Trial) -> Iterator[Check]:
@@ -120,7 +120,7 @@ def _of_process(trial: Trial) -> Iterator[Check]:
     elif not _is_plain(trial):
         yield from _boundary_terms(trial, None)
         if not trial.model.noisy:
-            yield poles.check(evidence, trial.sites, verdict(leaps[: 1 + trial.tail.enough]) != "passed")
+            yield poles.check(evidence, trial.samples_per_block, verdict(leaps[: 1 + trial.tail.enough]) != "passed")
         if trial.can_hide:
             yield hidden.check(evidence)
 

@@ -27,7 +27,8 @@ def find(settings: Settings, values: Configurations, history: StoredHistory, sto
     if (history.last["age"] < 0).any():
         return {}
     own = values[slice(0, int(np.clip(_EIGENVALUES // (2 * model.n), 1, process.replicas))), slice(None)]
-    other = _otherwise(process, own, min(history.shape[0], settings.rows(_MEMORIES * model.scales.memory)), stop)
+    rows = min(history.shape[0], settings.rows(_MEMORIES * model.scales.memory))
+    other = _otherwise(process.unaveraged, own, rows * process.averaged, stop)
     if other is None:
         return {}
     own, other = (

@@ -88,7 +88,7 @@ def _side_run(trial: Trial, ensemble_for: Callable[[Process], Spread], due: Call
     """From the coarsest level that has a sound checkpoint. Of a large lattice, only the first replicas go on."""
     trial.model.check_runnable(cooled=False)
     for level in (level for level in trial.levels if level.survey.kept):
-        process = level.settings.process
+        process = level.settings.process.unaveraged
         size = 16 * math.prod(process.model.shape) * math.prod(process.model.site_shape)
         ensemble = ensemble_for(replace(process, replicas=min(process.replicas, max(1, MOST_BYTES // (2 * size)))))
         for path in checkpoint.newest_first(level.history.folder.parent):
@@ -101,9 +101,10 @@ def _side_run(trial: Trial, ensemble_for: Callable[[Process], Spread], due: Call
 
 def _summary(trial: Trial, level: Level) -> Run:
     replicas, survey = trial.settings.process.replicas, level.survey
-    rows = max(one.survey.kept for one in trial.levels[-2:]) // replicas
+    counts = survey.kept, max(one.survey.kept for one in trial.levels[-2:]) // replicas, survey.sample.cut
+    kept, rows, cut = (count * trial.settings.process.averaged for count in counts)
     means = partial(_by_replica, level, list(trial.finite))
-    return Run(trial.finite, level.observables, survey.kept, rows, replicas, survey.sample.cut, trial.is_real, means)
+    return Run(trial.finite, level.observables, kept, rows, replicas, cut, trial.is_real, means)
 
 
 def _by_replica(level: Level, names: list[str]) -> dict[str, np.ndarray]:

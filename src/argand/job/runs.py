@@ -11,6 +11,7 @@ from argand.analysis.verdict import Check
 from argand.dynamics.process import Process
 from argand.errors import CannotWrite
 from argand.job import configurations, criteria, examinations, levels, planning, stored
+from argand.job.averaging import Averaging
 from argand.job.criteria import Criterion
 from argand.job.driver import storage_failure
 from argand.job.planning import Need
@@ -43,7 +44,7 @@ class Job:
         processes = [settings.process for settings in runs]
         for settings in runs:
             settings.model.check_runnable(settings.process.cooled)
-            Spread(settings.process, self.hardware, self.world)
+            Averaging(settings.process, self.hardware, self.world)
         for name in dict.fromkeys(name for settings in runs for name in settings.unused_parameters()):
             warnings.warn(f"model.parameters.{name} is never used", stacklevel=1)
         for process in {
@@ -110,4 +111,4 @@ class Job:
                     settings = trial.settings.lasting(planning.time_for_precision(trial))
 
     def _ensemble_for(self, process: Process, level: int) -> Spread:
-        return Spread(process, self.hardware, self.world, () if level else self.criteria)
+        return Averaging(process, self.hardware, self.world, () if level else self.criteria)

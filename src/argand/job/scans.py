@@ -112,7 +112,7 @@ def _room(job: Job, chains: list[list[Point]]) -> int:
     """How many chains one process should run at once: enough to keep its cores busy, and none if they do not fit."""
     hardware, neighbours = job.hardware, job.world.ranks_on_node
     threads = hardware.threads_for(neighbours) if hardware.device == "cpu" else 1
-    ensembles = (Spread(point.settings.process, hardware, job.world) for chain in chains for point in chain)
+    ensembles = (Spread(point.settings.process.unaveraged, hardware, job.world) for chain in chains for point in chain)
     try:
         return min([len(chains), *(each.room_for_others(threads, hardware.memory // neighbours) for each in ensembles)])
     except InputError:

@@ -18,10 +18,12 @@ from argand.job import norms
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
 from argand.keys.tables import Named
 from argand.models import KINDS, FlatModel, Ikkt, LinkModel, MatrixModel, Model, RandomMatrix
+from argand.models.observables import summarised
 from argand.models.typed import Typed
-from argand.storage import configurations
+from argand.storage import configurations, history
 
 _MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
+_SMALL_LEVEL, _LARGE_LEVEL, _FEWEST_ROWS = 5e6, 256e6, 32  # bytes, at the default time and at the user's
 # These say how long to run and what to keep. All others decide the trajectory.
 FREE_KEYS = (
     "langevin.time",
@@ -74,7 +76,7 @@ class Settings:
         model = dict(tables.get("model", {}))
         if model.get("kind") == "yang-mills" and len(model.get("lattice", ())) == 4:
             model.setdefault("topology", False)
-        return cls.read({**tables, "model": model})._filled(probes=False, coupled=False)
+        return cls.read({**tables, "model": model})._filled(probes=False, coupled=False, averaged=1)
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
@@ -98,7 +100,8 @@ class Settings:
         self.refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
-        scheme = given.scheme or defaults.scheme(model, bool(self.cooling.stabilisation or given.imaginary_noise))
+        disturbed = bool(self.cooling.stabilisation or given.imaginary_noise or (given.averaged or 1) > 1)
+        scheme = given.scheme or defaults.scheme(model, disturbed)
         settings = settings._filled(scheme=scheme, coupled=isinstance(model, FlatModel))
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
@@ -109,10 +112,15 @@ class Settings:
             if given.start == "favoured" and not any(model.favoured_sector):
                 settings = replace(settings, langevin=replace(settings.langevin, start="apart"))
         elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
-            trial = settings._filled(step=1.0, measure_every=1.0).process
+            trial = settings._filled(step=1.0, measure_every=1.0).process.unaveraged
             settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
 
         step, interval = settings.process.step, settings.process.measure_every
+        if given.measure_every:
+            settings, interval = settings._filled(averaged=1), interval / (given.averaged or 1)
+        else:
+            most = _LARGE_LEVEL if given.time else _SMALL_LEVEL
+            settings = settings._spaced(interval, given.averaged or settings.averaging_within(most))
         if isinstance(model, RandomMatrix):
             kernel = model.decoupled_kernel(min(step, interval)) if settings.process.cooled else 1.0
             settings = settings._filled(decoupled_kernel=kernel)
@@ -121,7 +129,29 @@ class Settings:
             raise InputError(
                 f"langevin.measure_every = {interval:g} is more than {_MOST_STEPS_PER_ROW:g} steps of {step:g}"
             )
+        if settings.process.averaged > 1 and scheme == ONE_DRIFT:
+            raise InputError(f"langevin.averaged is not for {ONE_DRIFT!r}, whose check needs single measurements")
         return settings
+
+    def _spaced(self, interval: float, averaged: int) -> Settings:
+        langevin = replace(self.langevin, measure_every=float(f"{interval * averaged:.15g}"), averaged=averaged)
+        return replace(self, langevin=langevin)
+
+    @property
+    def level_bytes(self) -> int:
+        """Of the history of one level. Its counts take almost none."""
+        process = self.process
+        return self.rows(self.time) * process.replicas * (process.row.itemsize - 8 * len(history.COUNTS))
+
+    def averaging_within(self, most_bytes: float) -> int:
+        """How many measurements each row must sum up for that. The bias of shortened steps shows only in single ones."""
+        process = self.process
+        names = process.model.observed
+        if self.level_bytes <= most_bytes or process.scheme == ONE_DRIFT or set(names) & set(map(summarised, names)):
+            return process.averaged
+        pairs = self._spaced(process.unaveraged.measure_every, 2)
+        fitting, most = math.ceil(2 * pairs.level_bytes / most_bytes), 2 * pairs.rows(self.time) // _FEWEST_ROWS
+        return averaged if (averaged := min(fitting, most)) > 2 else 1
 
     def _refuse_too_many(self, step: float) -> None:
         for name, time in ("time", self.time), ("thermalise", self.langevin.thermalise or 0):
@@ -153,6 +183,8 @@ class Settings:
                 raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
         if given.scheme == ONE_DRIFT and model.noisy:
             raise InputError(f"langevin.scheme = {ONE_DRIFT!r} is not for quarks, whose noise would spoil its order")
+        if (given.averaged or 1) > 1 and (taken := set(model.observed) & set(map(summarised, model.observed))):
+            raise InputError(f"observables.{min(taken)}: langevin.averaged needs that name, so choose another")
         if given.decoupled_kernel and not isinstance(model, RandomMatrix):
             raise InputError("langevin.decoupled_kernel is only for random-matrix")
         if isinstance(model, Ikkt) and model.fermions and not model.fermion_mass and given.start == "cold":
@@ -173,7 +205,7 @@ class Settings:
         return self.model.unused(*kernels.formulas_in(self.model, self.langevin.kernel or 1))
 
     def limited(self) -> Settings:
-        return replace(self, cooling=replace(self.cooling, limit=self.cooling.limit or defaults.limit(self.process)))
+        return replace(self, cooling=replace(self.cooling, limit=self.cooling.limit or defaults.limit(self.process.unaveraged)))
 
     def lasting(self, time: float) -> Settings:
         return replace(self, langevin=replace(self.langevin, time=time))

@@ -79,7 +79,7 @@ class Spread:
             part, at = row[0, slice(*some)], (slice(*some), slice(None))
             if not len(living := np.flatnonzero(part["age"] > 0)):
                 continue
-            states, ages = values[at][living], part["age"][living] * self.process.measure_every
+            states, ages = values[at][living], part["age"][living] * self.own.process.measure_every
             found = list(map(model.called, states))
             part[living] = filled(part[living], {name: np.array([f[name] for f in found]) for name in found[0]})
             for criterion in self._criteria:

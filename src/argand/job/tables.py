@@ -72,6 +72,7 @@ class Langevin(Keys):
     halvings: int | None = key(whole(0, 7), None)
     probes: bool | None = key(truth, None)
     measure_every: float | None = key(real(1e-12), None)
+    averaged: int | None = key(whole(1, 10**9), None)
     imaginary_noise: float = key(not_negative, 0.0)
     kernel: Given | None = key(_kernel, None)
     decoupled_kernel: float | None = key(real(1, most=1e6), None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -113,7 +113,7 @@ class Trial:
     def tail(self) -> tail.Tail:
         counts, edges = self.evidence[-1].census, EDGES * self.settings.process.drift_scale
         census = tail.Census(edges[1:], counts[1:] / counts[0]) if counts[0] else None
-        return tail.Tail(self.evidence[-1].drifts, self.sites, census)
+        return tail.Tail(self.evidence[-1].drifts, self.samples_per_block, census)
 
     @property
     def can_hide(self) -> bool:
@@ -121,8 +121,11 @@ class Trial:
         return isinstance(self.model, FlatModel) and self.model.size > 1 and self.model.rotations is not None
 
     @property
-    def sites(self) -> int:
-        return math.prod(self.model.shape) if len(self.model.shape) > 1 else 1
+    def samples_per_block(self) -> int:
+        """Independent ones, in a block of the evidence: the sites, and the times that an averaged row spans."""
+        process = self.settings.process
+        times = process.averaged // max(1, math.ceil(2 * self.longest_tau / process.unaveraged.measure_every))
+        return max(1, times) * (math.prod(self.model.shape) if len(self.model.shape) > 1 else 1)
 
     def curves(self, power: int = 1, names: Iterable[str] | None = None) -> dict[str, boundary.Curve]:
         """A run that is older than the witnesses has none."""
@@ -130,9 +133,8 @@ class Trial:
         witnesses = (k for k in self.model.witnesses if self.settings.process.probes and cells.of(image(k, 1)).any())
         columns = {name: image(name, power) for name in ([*self.judged, *witnesses] if names is None else names)}
         known = set(cells.names)
-        return {
-            k: boundary.Curve.of(self.evidence, column, self.order) for k, column in columns.items() if column in known
-        }
+        curve = partial(boundary.Curve.of, self.evidence, order=self.order, averaged=self.settings.process.averaged)
+        return {k: curve(column) for k, column in columns.items() if column in known}
 
     @cached_property
     def corrected(self) -> dict[str, Estimate]:

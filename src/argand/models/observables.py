@@ -68,6 +68,11 @@ def image(name: str, power: int) -> str:
     return f"{'L' * power}({name})"
 
 
+def summarised(name: str) -> str:
+    """The history's name for what a row keeps of all its measurements of this, beside the last."""
+    return f"{name}, {'largest' if name == 'norm' else 'smallest' if name == 'nearest zero' else 'mean'}"
+
+
 def entries(name: str, shape: tuple[int, ...]) -> list[str]:
     return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
 

@@ -53,9 +53,10 @@ def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -
         yield root.create_group(LEVEL)
 
 
-def put(level: h5py.Group, name: str, array: np.ndarray) -> None:
+def put(level: h5py.Group, name: str, array: np.ndarray, packed: bool = False) -> None:
     """In one chunk, with a checksum."""
-    level.create_dataset(name, data=array, **({"chunks": array.shape, "fletcher32": True} if array.size else {}))
+    filters = {"chunks": array.shape, "fletcher32": True} | ({"compression": 1} if packed else {})
+    level.create_dataset(name, data=array, **(filters if array.size else {}))
 
 
 @contextmanager

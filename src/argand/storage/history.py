@@ -14,6 +14,7 @@ from argand.errors import DamagedFile
 from argand.models.observables import CENSUS, WITNESS
 from argand.storage.files import put, reading, run_file_of, safe, writing
 
+COUNTS = "age", "steps", "sweeps"  # columns that are nearly the same in all replicas, and are stored packed
 _SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
 
 
@@ -153,4 +154,4 @@ class StoredHistory:
         with writing(_path(self.folder, segment), "history", run_file) as level:
             level.attrs.update(segment_rows=self.segment_rows, seconds=self.seconds)
             for name in self._names:
-                put(level, safe(name), rows[name])
+                put(level, safe(name), rows[name], packed=name in COUNTS)

@@ -30,9 +30,11 @@ class Curve:
     errors: np.ndarray
     units: int
     usable: int  # cut-offs that enough rows lie beyond
+    far: float = _FAR
 
     @classmethod
-    def of(cls, levels: Sequence[Evidence], column: str, order: int) -> Curve:
+    def of(cls, levels: Sequence[Evidence], column: str, order: int, averaged: int = 1) -> Curve:
+        """An averaged row lies beyond a cut-off if any of its measurements does."""
         found = [level.cells.units(column) for level in levels[-2:]]
         values, errors = np.array([mean_of(np.cumsum(sums, axis=0), counts) for sums, counts in found]).swapaxes(0, 1)
         factors, rows = weights(order, len(found)), found[-1][1].sum()
@@ -40,7 +42,8 @@ class Curve:
         errors = np.sqrt(np.tensordot(factors**2, errors**2, 1) + shift**2)
         errors += 1e-5 * abs(values).max() + 1e-3 * errors.max(axis=1, keepdims=True) + 1e-300  # rounding
         usable = int((BEYOND * rows >= _FEWEST_BEYOND).sum())
-        return cls(levels[-1].cutoffs, np.tensordot(factors, values, 1), errors, min(len(c) for _, c in found), usable)
+        units, far = min(len(counts) for _, counts in found), _FAR * min(averaged, 10)
+        return cls(levels[-1].cutoffs, np.tensordot(factors, values, 1), errors, units, usable, far)
 
     @property
     def pulls(self) -> np.ndarray:
@@ -50,7 +53,7 @@ class Curve:
     @property
     def plateau(self) -> int | None:
         """A far cut-off at which B is not zero, and which it does not fall from beyond what noise allows."""
-        for k in np.flatnonzero(BEYOND[: max(self.usable - 2, 0)] < _FAR):
+        for k in np.flatnonzero(BEYOND[: max(self.usable - 2, 0)] < self.far):
             for part in np.flatnonzero(self.pulls[k] > _SURE):
                 ratios = self.values[k:, part] / self.values[k, part]
                 noise = self.errors[k:, part] / abs(self.values[k, part])

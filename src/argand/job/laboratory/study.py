@@ -90,6 +90,7 @@ class Study:
     def process(self) -> Process:
         """But for its step. No trajectory is retired, since that would change P."""
         langevin = replace(self.settings.langevin, replicas=1, step=1.0, measure_every=1.0, start="cold", spread=0.0)
+        langevin = replace(langevin, averaged=1)
         process = replace(self.settings, langevin=langevin).process
         return replace(process, limit=math.inf, probes=False, coupled=False, halvings=0)
 
