@@ -16,6 +16,7 @@ from mutations import mutated
 
 import argand
 from argand import HeavyDense, InputError, YangMills
+from argand.errors import DamagedFile
 from argand.storage import configurations
 from argand.storage.configurations.common import Configuration
 
@@ -36,14 +37,14 @@ def as_in_files(links):
 
 def nersc(path, links, number="IEEE64BIG", rows=3, line_end="\n", **changes):
     """Written here from the format's description, not by argand."""
-    order = ">" if "BIG" in number else "<"
+    order, n = ">" if "BIG" in number else "<", links.shape[-1]
     raw = as_in_files(links)[..., :rows, :].astype(f"{order}c{int(number[4:6]) // 4}").tobytes()
     header = {
-        "DATATYPE": "4D_SU3_GAUGE" + "_3x3" * (rows == 3),
+        "DATATYPE": f"4D_SU{n}_GAUGE" + f"_{n}x{n}" * (rows == n),
         **{f"DIMENSION_{k + 1}": extent for k, extent in enumerate(links.shape[:4])},
         "CHECKSUM": f"{sum(struct.unpack(f'{order}{len(raw) // 4}I', raw)) % 2**32:x}",
         "PLAQUETTE": f"{plaquette(links).real:.10f}",
-        "LINK_TRACE": f"{trace(links).mean().real / 3:.10f}",
+        "LINK_TRACE": f"{trace(links).mean().real / n:.10f}",
         "FLOATING_POINT": number,
     }
     lines = ["BEGIN_HEADER", *(f"{k}  = {v}" for k, v in (header | changes).items() if v is not None), "END_HEADER", ""]
@@ -63,16 +64,36 @@ def records(path):
 def lime(path, found):
     packed = (
         struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(v), k.encode()) + v + bytes(-len(v) % 8)
-        for k, v in found.items()
+        for k, v in (found.items() if isinstance(found, dict) else found)
     )
     Path(path).write_bytes(b"".join(packed))
     return path
 
 
-def links_in(path):
-    stored = configurations.opened(Path(path))
+def tags(**elements):
+    return "".join(f"<{name}>{text}</{name}>" for name, text in elements.items()).encode() + b"\0"
+
+
+def scidac(links, **changes):
+    """The records of a field in single precision, without those of ILDG."""
+    kind = {"datatype": "QDP_F3_ColorMatrix", "precision": "F", "colors": links.shape[-1]} | changes
+    return {
+        "scidac-private-file-xml": tags(dims="{} {} {} {} ".format(*links.shape)),
+        "scidac-private-record-xml": tags(**kind),
+        "scidac-binary-data": as_in_files(links).astype(">c8").tobytes(),
+    }
+
+
+def ildg(links, **changes):
+    form = {"field": f"su{links.shape[-1]}gauge", "precision": 64}
+    form |= dict(zip(("lx", "ly", "lz", "lt"), links.shape, strict=False)) | changes
+    return {"ildg-format": tags(**form), "ildg-binary-data": as_in_files(links).astype(">c16").tobytes()}
+
+
+def links_in(path, lattice=None, replica=0):
+    stored = configurations.opened(Path(path), lattice)
     links = np.empty((np.prod(stored.lattice), 4, stored.colours, stored.colours), complex)
-    for sites, matrices in stored.slabs(0):
+    for sites, matrices in stored.slabs(replica):
         links[sites] = matrices
     return links.reshape(*stored.lattice, *links.shape[1:])
 
@@ -95,6 +116,9 @@ def unitary():
         ("chroma_weak_field.lime", None, 0.994804132267),
         ("julia_su2.ildg", [4] * 4, 0.476138110632),
         ("julia_su3.ildg", [4] * 4, 0.568215750149),
+        ("julia_su4.ildg", [4] * 4, 0.340241044963),
+        ("milc_l4444.scidac", None, 0.5948501589),
+        ("milc_l4448.foreign", None, 0.5690557243),
         ("toolbox_l8t4.nersc", None, 0.5038664469),
         ("glu_two_row.nersc", None, 0.5985455591),
     ],
@@ -113,6 +137,103 @@ def test_nersc_in_all_its_forms(unitary, number, rows, line_end):
     found = argand.measure(nersc("given", unitary, number, rows, line_end))
     assert (found.lattice, found.colours) == ((2, 3, 4, 5), 3)
     assert found.observables["plaquette"] == pytest.approx(plaquette(unitary), abs=1e-7 if "32" in number else 1e-13)
+
+
+@pytest.mark.parametrize("colours", range(2, 7))
+def test_the_last_row_may_be_left_out(colours):
+    model = YangMills(lattice=[2, 1, 2, 3], beta=1, colours=colours)
+    links = random_links(np.random.default_rng(5), model, noncompact=0)[0]
+    short = ildg(links[..., :-1, :], rows=colours - 1)
+    whole = nersc("whole", links, rows=colours, DATATYPE=f"4D_SU{colours}_GAUGE")
+    for path in nersc("short", links, rows=colours - 1), lime("short.ildg", short), whole:
+        np.testing.assert_allclose(links_in(path), links, atol=1e-13)
+
+
+@pytest.mark.parametrize("number", ["IEEE32BIG", "IEEE32LITTLE", "IEEE64BIG", "IEEE64LITTLE"])
+@pytest.mark.parametrize("rows", [2, 3])
+def test_a_byte_order_that_is_not_stated_is_found(unitary, number, rows):
+    for links in unitary, np.broadcast_to(np.eye(3), unitary.shape):
+        for checksum in {}, {"CHECKSUM": None}:
+            nersc("given", links, number, rows, FLOATING_POINT=number[:6], **checksum)
+            np.testing.assert_allclose(links_in("given"), links, atol=1e-6)
+
+
+def test_a_nersc_header_has_what_grid_glu_and_milc_need(unitary):
+    text = written("ours.nersc", unitary).read_bytes().partition(b"END_HEADER\n")[0].decode()
+    header = dict(line.split(" = ") for line in text.removeprefix("BEGIN_HEADER\n").splitlines())
+    assert int(header["SEQUENCE_NUMBER"]) > 0
+    assert (header["DATATYPE"], header["FLOATING_POINT"]) == ("4D_SU3_GAUGE_3x3", "IEEE64BIG")
+    assert {"CHECKSUM", "PLAQUETTE", "LINK_TRACE"} < set(header)
+
+
+def test_extents_come_from_whichever_record_has_them(unitary):
+    data = {"ildg-binary-data": ildg(unitary)["ildg-binary-data"]}
+    ill_formed = b'<ildgFormat xmlns="unclosed>' + tags(precision=64, lx=" 2 ", ly=3, lz=4, lt=5)
+    for found in (
+        scidac(unitary),
+        {"scidac-private-file-xml": tags(dims="2 \n3 \n4 \n5")} | data,
+        {"grid-format": tags(dimension="".join(f"\n<elem>{n}</elem>" for n in (2, 3, 4, 5)))} | data,
+        {"foreign": b"This is not XML", "ildg-format": ill_formed} | data,
+    ):
+        np.testing.assert_allclose(links_in(lime("given", found)), unitary, atol=1e-6)
+        with pytest.raises(InputError, match=re.escape("has the lattice [2, 3, 4, 5], not [5, 4, 3, 2]")):
+            links_in("given", (5, 4, 3, 2))
+    with pytest.raises(InputError, match="damaged: its records give the lattices"):
+        links_in(lime("given", {"scidac-private-file-xml": tags(dims="5 4 3 2")} | ildg(unitary)))
+
+
+def test_each_gauge_field_of_a_file_is_a_replica(unitary, complexified):
+    fermion = scidac(unitary[..., :1, :], datatype="QDP_F3_DiracFermion") | {"scidac-checksum": tags(suma=1, sumb=2)}
+    lime("given", [*fermion.items(), *ildg(unitary).items(), *records(written("ours.ildg", complexified)).items()])
+    assert configurations.opened(Path("given")).replicas == 2
+    for replica, links in enumerate([unitary, complexified]):
+        np.testing.assert_array_equal(links_in("given", replica=replica), links)
+
+
+@pytest.mark.parametrize("lattice", [(4, 4, 4, 4), (2, 3, 4, 6), (6, 6, 6, 8)])
+def test_the_links_refute_wrong_extents(lattice):
+    """A field with the plaquette 0.5 or so, in a random gauge."""
+    random, shape = np.random.default_rng(6), (*lattice, 5, 2, 2)
+    noise = random.normal(size=shape) + 1j * random.normal(size=shape)
+    q, r = np.linalg.qr(np.eye(2) + noise * np.reshape([0.3, 0.3, 0.3, 0.3, 100], (5, 1, 1)))
+    q = q * np.sign(np.diagonal(r, axis1=-2, axis2=-1))[..., None, :]
+    *near_one, gauge = np.moveaxis(q / np.sqrt(np.linalg.det(q))[..., None, None], 4, 0)
+    links = np.stack([gauge @ u @ np.roll(gauge, -1, mu).conj().mT for mu, u in enumerate(near_one)], axis=4)
+    lime("bare", {"ildg-binary-data": as_in_files(links).astype(">c16").tobytes()})
+    np.testing.assert_array_equal(links_in("bare", lattice), links)
+    x, y, z, t = lattice
+    for wrong in {(t, x, y, z), (x, y, t, z), (x, y, 2 * z, t // 2), (x // 2, 2 * y, z, t)} - {lattice}:
+        with pytest.raises(InputError, match=f"with --lattice {x},{y},{z},{t}$"):
+            links_in("bare", wrong)
+    with pytest.raises(InputError, match="do not fit"):  # as many bytes as these would have in single precision
+        links_in("bare", (x, y, z, 2 * t))
+
+
+def test_a_sound_file_of_another_kind_is_refused_by_its_kind(unitary):
+    def refused(path, kind):
+        with pytest.raises(InputError, match=re.escape(kind)) as refusal:
+            argand.measure(path)
+        assert not isinstance(refusal.value, DamagedFile)
+        assert not re.search("damaged|cut short", str(refusal.value))
+
+    for found, kind in [
+        (ildg(unitary, field="sp4gauge"), "sp4gauge"),
+        (ildg(unitary, field="su12gauge"), "12 colours"),
+        (ildg(unitary, precision=128), "precision '128'"),
+        (ildg(unitary * np.exp(0.1j)), "U(N)"),
+        (scidac(np.tile(unitary, (2, 2)), colors=3, datatype="QDP_F3_DiracPropagator"), "DiracPropagator"),
+        (scidac(unitary) | {"scidac-private-file-xml": tags(dims="2 3 4 4 1")}, "5 dimensions"),
+        ({"scidac-sitelist": bytes(8)} | scidac(unitary), "partfile"),
+        ({"etmc-propagator-format": b"", "scidac-binary-data": bytes(9216)}, "etmc-propagator-format"),
+        ({"scidac-file-xml": b""}, "holds no links"),
+    ]:
+        refused(lime("given", found), kind)
+    for changes in {"DATATYPE": "4D_SU3_GAUGE_SMALL"}, {"DATATYPE": "SITMO"}, {"FLOATING_POINT": "TIDSP32"}:
+        refused(nersc("given", unitary, **changes), *changes.values())
+    for start, kind in (struct.pack("<i", 20103), "MILC"), (b"\x1f\x8b", "compressed"), (b"abc", "none of the formats"):
+        Path("given").write_bytes(start + bytes(100))
+        refused("given", kind)
+    refused(Path(__file__).with_name("stored") / "format-1/history/000000.h5", "holds no configuration")
 
 
 def test_a_complexified_configuration_goes_through_every_format_unchanged(complexified, monkeypatch):

@@ -32,10 +32,10 @@ Threads = Annotated[int | None, typer.Option(help="The most to use; by default, 
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file.")]
 Out = Annotated[Path | None, typer.Option(help="The directory to write; by default, a new one under runs/.")]
-File = Annotated[Path, typer.Argument(metavar="FILE", help="ILDG, NERSC, or argand's HDF5.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="ILDG, SciDAC, NERSC, or argand's HDF5.")]
 Extents = Annotated[str | None, typer.Option(metavar="X,Y,Z,T", help="For a file that does not say.")]
 Colours = Annotated[int | None, typer.Option("--colours", "--colors", help="Checked against the file.")]
-Replica = Annotated[int, typer.Option(help="Which one, of a checkpoint.")]
+Replica = Annotated[int, typer.Option(help="Which one, of a file that holds several.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 

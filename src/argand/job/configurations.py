@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from argand.dynamics.process import Process
-from argand.errors import DamagedFile, InputError
+from argand.errors import InputError
 from argand.job.resources import Hardware
 from argand.job.spread import Spread
 from argand.job.world import World
@@ -65,8 +65,9 @@ def _measured(world: World, stored: Stored, replica: int) -> tuple[Measurement, 
         stored.plaquette is not None
         and not abs((found := observables["plaquette"].real) - stored.plaquette) < nersc.TOLERANCE
     ):
-        raise DamagedFile(
-            f"{stored.path} is damaged: its plaquette is {found:.10f}, and its header says {stored.plaquette}"
+        raise InputError(
+            f"{stored.path} is not as its header says: its plaquette is {found:.10f}, not {stored.plaquette}. "
+            "Its extents may be wrong, or its boundaries not periodic."
         )
     return Measurement(stored.lattice, n, observables, float(row["norm"]), replica, stored.replicas), ensemble
 

@@ -1,12 +1,20 @@
-"""Gauge configurations in files: ILDG, NERSC and our own HDF5."""
+"""Gauge configurations in files: ILDG, SciDAC, NERSC and our own HDF5."""
 
 from pathlib import Path
 
 from argand.errors import InputError
 from argand.storage.configurations import hdf5, ildg, nersc
-from argand.storage.configurations.common import Configuration, Stored
+from argand.storage.configurations.common import Configuration, Stored, unsupported
 
 FORMATS = {"h5": hdf5, "ildg": ildg, "lime": ildg, "nersc": nersc}
+_OTHERS = {  # by their first bytes
+    "a configuration in MILC's own format": tuple(
+        magic.to_bytes(4, order) for magic in (20103, 20104, 53546, 59354) for order in ("big", "little")
+    ),
+    "a field in Fermilab's format": (b"qbd4", b"4dbq"),
+    "compressed data": (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"),
+    "a pointer of Git LFS": (b"version https://git-lfs",),
+}
 
 
 def opened(path: Path, lattice: tuple[int, ...] | None = None, colours: int | None = None) -> Stored:
@@ -18,7 +26,9 @@ def opened(path: Path, lattice: tuple[int, ...] | None = None, colours: int | No
         raise InputError(f"cannot read the configuration {path}: {error.strerror}") from None
     module = next((module for module in FORMATS.values() if start.startswith(module.MAGIC)), None)
     if module is None:
-        raise InputError(f"{path} is not a configuration: it starts like none of ILDG, NERSC and HDF5")
+        for content in (content for content, magic in _OTHERS.items() if start.startswith(magic)):
+            raise unsupported(path, content)
+        raise InputError(f"{path} is in none of the formats that argand reads: ILDG, SciDAC, NERSC and its own HDF5")
     stored: Stored = module.read(path, lattice)
     if lattice and lattice != stored.lattice:
         raise InputError(f"{path} has the lattice {list(stored.lattice)}, not {list(lattice)}")

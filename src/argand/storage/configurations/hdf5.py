@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from argand.errors import DamagedFile
+from argand.errors import DamagedFile, InputError
 from argand.keys import readers
 from argand.storage.configurations.common import Configuration, Stored
 from argand.storage.files import reading, writing
@@ -17,6 +17,8 @@ MAGIC = b"\x89HDF"
 
 def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
     with reading(path) as level:
+        if "links" not in level and "variables" not in level:
+            raise InputError(f"{path} holds no configuration: of a run's files, give checkpoint.h5")
         shape, number, given = stored_in(level).shape, stored_in(level).dtype, stored_in(level).attrs["lattice"]
     try:
         extents = readers.extents(given, fewest=1)

@@ -1,24 +1,21 @@
-"""ILDG: LIME records, with the links big-endian in one of them and XML in the others."""
+"""ILDG and SciDAC: LIME records, with the links big-endian in one of them and XML in the others."""
 
 import math
-import struct
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 from xml.etree import ElementTree
 
 import numpy as np
 
 from argand.errors import DamagedFile, InputError
-from argand.storage.configurations.common import Binary, Configuration, Stored
+from argand.storage.configurations import lime, scidac
+from argand.storage.configurations.binary import Binary
+from argand.storage.configurations.common import Configuration, Stored, unsupported
 from argand.storage.files import replacing
 
-MAGIC = bytes.fromhex("456789ab")
-_HEADER = struct.Struct(">4sHHQ128s")  # magic, version, flags, length, type
-_BEGINS, _ENDS = 0x8000, 0x4000  # a message
-_LONGEST_XML = 2**20
+MAGIC = lime.MAGIC
 
 
 class _Checksum:
@@ -38,86 +35,36 @@ class _Checksum:
             self.sums[k] ^= int(np.bitwise_xor.reduce(shifted | shifted >> 32)) & 0xFFFFFFFF
 
 
-def _records(path: Path) -> dict[str, tuple[int, int]]:
-    """The offset and the length of the first record of each type."""
-    records: dict[str, tuple[int, int]] = {}
-    size, offset = path.stat().st_size, 0
-    with path.open("rb") as file:
-        while offset < size:
-            file.seek(offset)
-            if len(header := file.read(_HEADER.size)) < _HEADER.size:
-                raise DamagedFile(f"{path} is cut short within a record's header, at byte {offset}")
-            magic, _, _, length, kind = _HEADER.unpack(header)
-            if magic != MAGIC:
-                raise DamagedFile(f"{path} is damaged: no LIME record starts at byte {offset}")
-            name, offset = kind.split(b"\0")[0].decode("latin-1"), offset + _HEADER.size
-            if offset + length > size:
-                raise DamagedFile(
-                    f"{path} is cut short: its record {name!r} promises {length} bytes, and {size - offset} are left"
-                )
-            records.setdefault(name, (offset, length))
-            offset += length + -length % 8
-    return records
-
-
-def _entries(path: Path, record: tuple[int, int], **readers: Callable[[str], int]) -> list[int]:
-    """The named elements of an XML record. A missing one reads as empty."""
-    with path.open("rb") as file:
-        file.seek(record[0])
-        text = file.read(min(record[1], _LONGEST_XML)).strip(b"\0 \n")
-    try:
-        root = ElementTree.fromstring(text)
-        return [reader(root.findtext(f"{{*}}{name}", "").strip()) for name, reader in readers.items()]
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise DamagedFile(f"{path} is damaged: its XML does not give {', '.join(readers)} ({error})") from None
-
-
-def _binary(path: Path, records: dict[str, tuple[int, int]], lattice: tuple[int, ...] | None) -> Binary:
-    if "ildg-binary-data" not in records:
-        raise DamagedFile(f"{path} is cut short, or holds no links: it has no record ildg-binary-data")
-    offset, length = records["ildg-binary-data"]
-    if "ildg-format" in records:
-        colours, rows, bits, *shape = _entries(
-            path,
-            records["ildg-format"],
-            field=lambda text: int(text.removeprefix("su").removesuffix("gauge")),
-            rows=lambda text: int(text or 0),
-            precision={"32": 32, "64": 64}.__getitem__,
-            **dict.fromkeys(("lx", "ly", "lz", "lt"), int),
-        )
-        binary = Binary(path, offset, tuple(shape), colours, rows or colours, np.dtype(f">c{bits // 4}"))
-        binary.check(length)
-        return binary
-    if not lattice or len(lattice) != 4:
-        raise InputError(f"{path} does not say its lattice: give its four extents, as in --lattice 4,4,4,4")
-    for colours in range(2, 7):  # no two of these have the same size
-        for number in ">c8", ">c16":
-            binary = Binary(path, offset, lattice, colours, colours, np.dtype(number))
-            if math.prod(lattice) * binary.site_bytes == length:
-                return binary
-    raise InputError(f"{path} has {length} bytes of links, which do not fit the lattice {list(lattice)}")
+def _gauge_fields(path: Path, lattice: tuple[int, ...] | None) -> Iterator[tuple[Binary, tuple[int, ...]]]:
+    """Their links and checksums. Other fields are refused only if there is nothing else."""
+    refusals, fields = [], scidac.fields(path)
+    for field in fields:
+        try:
+            yield field.links(lattice), field.checksum
+        except DamagedFile:
+            raise
+        except InputError as error:
+            refusals.append(error)
+    if len(refusals) == len(fields):
+        raise refusals[0]
 
 
 def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
-    records = _records(path)
-    binary, hexadecimal = _binary(path, records, lattice), dict.fromkeys(("suma", "sumb"), lambda text: int(text, 16))
-    sums = _entries(path, records["scidac-checksum"], **hexadecimal) if "scidac-checksum" in records else None
+    fields = list(_gauge_fields(path, lattice))
+    if len(sizes := {(binary.lattice, binary.colours) for binary, _ in fields}) > 1:
+        raise unsupported(path, "gauge fields of different sizes")
 
     def slabs(replica: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        binary, sums = fields[replica]
         checksum = _Checksum(binary.site_bytes)
         for sites, links, raw in binary.slabs():
             checksum.add(raw)
             yield sites, links
-        if sums and sums != checksum.sums:
+        if sums and list(sums) != checksum.sums:
             found, stated = ("{:08x} {:08x}".format(*pair) for pair in (checksum.sums, sums))
             raise DamagedFile(f"{path} is damaged: its checksum is {found}, and its record says {stated}")
 
-    return Stored(path, binary.lattice, binary.colours, slabs)
-
-
-def _record(file: BinaryIO, kind: str, content: str, flags: int = 0) -> None:
-    raw = content.encode()
-    file.write(_HEADER.pack(MAGIC, 1, flags, len(raw), kind.encode()) + raw + bytes(-len(raw) % 8))
+    return Stored(path, *sizes.pop(), slabs, replicas=len(fields))
 
 
 def _xml(root: str, attributes: dict[str, str] | None = None, **elements: object) -> str:
@@ -140,15 +87,15 @@ def write(path: Path, configuration: Configuration) -> None:
     )
     checksum = _Checksum(site_bytes := 64 * n * n)
     with replacing(path) as file:
-        _record(file, "scidac-private-file-xml", volume, _BEGINS)
-        _record(file, "scidac-file-xml", _xml("info", creator="argand"), _ENDS)
-        _record(file, "scidac-private-record-xml", content, _BEGINS)
-        _record(file, "scidac-record-xml", _xml("info", plaquette=configuration.plaquette))
-        _record(file, "ildg-format", form)
-        _record(file, "ildg-data-lfn", f"lfn://{ascii(path.name)[1:-1]}")
-        file.write(_HEADER.pack(MAGIC, 1, 0, math.prod(lattice) * site_bytes, b"ildg-binary-data"))
+        file.write(lime.packed("scidac-private-file-xml", volume, lime.BEGINS))
+        file.write(lime.packed("scidac-file-xml", _xml("info", creator="argand"), lime.ENDS))
+        file.write(lime.packed("scidac-private-record-xml", content, lime.BEGINS))
+        file.write(lime.packed("scidac-record-xml", _xml("info", plaquette=configuration.plaquette)))
+        file.write(lime.packed("ildg-format", form))
+        file.write(lime.packed("ildg-data-lfn", f"lfn://{ascii(path.name)[1:-1]}"))
+        file.write(lime.header("ildg-binary-data", math.prod(lattice) * site_bytes))
         for links in configuration.big_endian_slabs():
             file.write(raw := links.tobytes())
             checksum.add(raw)
-        suma, sumb = (f"{word:x}" for word in checksum.sums)
-        _record(file, "scidac-checksum", _xml("scidacChecksum", version="1.0", suma=suma, sumb=sumb), _ENDS)
+        sums = _xml("scidacChecksum", version="1.0", suma=f"{checksum.sums[0]:x}", sumb=f"{checksum.sums[1]:x}")
+        file.write(lime.packed("scidac-checksum", sums, lime.ENDS))

@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from argand.errors import DamagedFile
-from argand.storage.configurations.common import Binary, Configuration, Stored
+from argand.errors import DamagedFile, InputError
+from argand.storage.configurations.binary import Binary
+from argand.storage.configurations.common import Configuration, Stored, unsupported
 from argand.storage.files import replacing
 
 MAGIC = b"BEGIN_HEADER"
@@ -24,7 +26,9 @@ def _checksum(raw: bytes, order: str) -> int:
 def _link_trace(links: np.ndarray, lattice: tuple[int, ...]) -> float:
     """A slab's share of the mean."""
     with np.errstate(all="ignore"):
-        return float(np.trace(links, axis1=-2, axis2=-1).real.sum()) / (4 * math.prod(lattice) * links.shape[-1])
+        return float(np.trace(links, axis1=-2, axis2=-1).real.sum()) / (
+            math.prod(lattice) * math.prod(links.shape[1:3])
+        )
 
 
 def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
@@ -39,23 +43,28 @@ def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
         if name not in header and not required:
             return None
         try:
-            if (value := reader(header[name])) is not None:
-                return value
+            return reader(header[name])
         except KeyError:
             raise DamagedFile(f"{path} has no {name} in its header") from None
         except ValueError:
-            pass
-        raise DamagedFile(f"{path} has {name} = {header[name][:80]!r} in its header, which argand cannot read")
+            raise DamagedFile(f"{path} has {name} = {header[name][:80]!r} in its header, and not a number") from None
 
-    kind = entry("DATATYPE", re.compile(r"4D_SU(\d)_GAUGE(_\1x\1)?").fullmatch)
-    header.setdefault("FLOATING_POINT", "IEEE32BIG")  # the format's first version had no other
-    number = entry("FLOATING_POINT", re.compile(r"IEEE(32|64)(BIG|LITTLE)?").fullmatch)
-    colours, order = int(kind[1]), ">" if number[2] == "BIG" else "<"
-    shape = tuple(entry(f"DIMENSION_{k}", int) for k in range(1, 5))
-    binary = Binary(
-        path, end.end(), shape, colours, colours if kind[2] else 2, np.dtype(f"{order}c{int(number[1]) // 4}")
-    )
-    binary.check(path.stat().st_size - end.end())
+    if not (kind := re.fullmatch(r"([2-4])D_SU(\d{1,3})_GAUGE(_\2x\2)?", datatype := entry("DATATYPE", str), re.I)):
+        raise unsupported(path, f"NERSC data of the DATATYPE {datatype[:80]!r}")
+    floating_point = header.get("FLOATING_POINT", "IEEE32BIG")  # the format's first version had no other
+    if not (number := re.fullmatch(r"IEEE(32|64)(BIG|LITTLE)?", floating_point)):
+        raise unsupported(path, f"numbers of the FLOATING_POINT {floating_point[:80]!r}")
+    shape = tuple(entry(f"DIMENSION_{k + 1}", int) for k in range(int(kind[1])))
+    colours, length = int(kind[2]), path.stat().st_size - end.end()
+    binary = Binary(path, end.end(), shape, colours, colours, np.dtype(f">c{int(number[1]) // 4}"))
+    if not kind[3] and length != binary.length:  # two rows of SU(2) go by this name too
+        binary = replace(binary, rows=colours - 1)
+    binary.check(length)
+    little = replace(binary, number=binary.number.newbyteorder())
+    # Without a suffix, Grid means little-endian and GLU big-endian.
+    if number[2] == "LITTLE" or (not number[2] and little.misfit(length) < binary.misfit(length)):
+        binary = little
+    order = binary.number.str[0]
     checksum, link_trace = entry("CHECKSUM", lambda text: int(text, 16), False), entry("LINK_TRACE", float, False)
 
     def slabs(replica: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -66,7 +75,7 @@ def read(path: Path, lattice: tuple[int, ...] | None) -> Stored:
         if checksum not in (None, total):
             raise DamagedFile(f"{path} is damaged: its checksum is {total:08x}, and its header says {checksum:08x}")
         if link_trace is not None and not abs(trace - link_trace) < TOLERANCE:
-            raise DamagedFile(f"{path} is damaged: its link trace is {trace:.10f}, and its header says {link_trace}")
+            raise InputError(f"{path} is not as its header says: its link trace is {trace:.10f}, not {link_trace}")
 
     return Stored(path, shape, colours, slabs, plaquette=entry("PLAQUETTE", float, False))
 
@@ -85,6 +94,7 @@ def write(path: Path, configuration: Configuration) -> None:
             "LINK_TRACE": f"{link_trace:+020.15f}",
             "PLAQUETTE": f"{configuration.plaquette:.15f}",
             "CHECKSUM": f"{checksum % 2**32:08x}",
+            "SEQUENCE_NUMBER": 1,  # Grid needs one, and GLU one above 0
             "CREATOR": "argand",
             "FLOATING_POINT": "IEEE64BIG",
         }
