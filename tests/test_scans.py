@@ -15,7 +15,7 @@ import pytest
 from conftest import kill, wait_for
 
 import argand
-from argand import Chain, InputError
+from argand import Chain, InputError, Scan
 from argand.job.runfile import from_ranges
 
 CHAIN = Chain(links=1, beta=2, kappa=0.1, mu=1)
@@ -216,6 +216,16 @@ def test_points_may_differ_in_their_observables():
     )
     assert "s[3]" in repr(found)
     assert found.save_report().exists()
+
+
+def test_the_table_holds_no_formula_for_a_spreadsheet():
+    point = argand.report(Path(__file__).with_name("stored") / "0.2.0-formula")
+    texts, numbers = ["=1+1", "-z^2", "+1", "@a", "-1+2", "\t=1", "'a"], [-2, -1e-20, "-1.5+2e-05i", "-1e+20-2.0i"]
+    scan = Scan(Path(), [{"=key": value} for value in texts + numbers], [point] * len(texts + numbers))
+    header, *rows = csv.reader(scan.as_csv().splitlines())
+    assert header[:2] == ["'=key", "z_re"]
+    assert [row[0] for row in rows] == [*(f"'{text}" for text in texts), *map(str, numbers)]
+    assert [float(cell) for cell in rows[0][1:3]] == [point["z"].value.real, point["z"].value.imag]
 
 
 def test_a_scan_keeps_the_start_that_it_began_with():

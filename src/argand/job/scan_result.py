@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,14 @@ from argand.storage.files import replacing, safe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?([-+][\d.]+(e[-+]\d+)?i)?")  # as a resolved run file has it
+_ACTIVE = re.compile(r"[-+=@'\s－＋＝＠]")
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would work out gets an apostrophe before it."""
+    return f"'{cell}" if isinstance(cell, str) and _ACTIVE.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def standing(point: Result) -> str:
@@ -80,13 +89,14 @@ class Scan:
         writer = csv.writer(written := io.StringIO(), lineterminator="\n")
         columns = [f"{name}_{part}" for name in self._names for part in ("re", "im", "re_error", "im_error")]
         verdicts = [f"{name}_verdict" for name in self._names]
-        writer.writerow([*self.parameters[0], *columns, "verdict", "finished", "retirements", *verdicts])
+        writer.writerow(map(_inert, [*self.parameters[0], *columns, "verdict", "finished", "retirements", *verdicts]))
         for values, point in zip(self.parameters, self.points, strict=True):
             known = point.as_dict()["observables"]
             pairs = (known.get(name, {}).get(pair) for name in self._names for pair in ("value", "error"))
             numbers = [part for pair in pairs for part in pair or ("", "")]
             own = [known.get(name, {}).get("verdict", "") for name in self._names]
-            writer.writerow([*values.values(), *numbers, point.verdict, point.finished, point.retirements, *own])
+            row = [*values.values(), *numbers, point.verdict, point.finished, point.retirements, *own]
+            writer.writerow(map(_inert, row))
         return written.getvalue()
 
     def plot(self, name: str) -> Figure:
