@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from lattices import ALL, ensemble
 from mutations import mutated
 
-from argand import Formula, InputError
+from argand import Field, Formula, InputError
 from argand.compute import compiler
 from argand.formulas.calculus import gradient, laplacian
 from argand.formulas.functions import FUNCTIONS
 from argand.formulas.graph import ZERO, parameter, variable, walk
 from argand.formulas.parser import Vocabulary, parse
-from argand.formulas.tokens import FormulaError
+from argand.formulas.tokens import FormulaError, Settled
 from argand.formulas.values import evaluate
 
 X, Y, P = variable(0), variable(1), parameter("p")
@@ -42,6 +42,8 @@ def value(text, **names):
         ("mu + µ + ϕ", {"μ": 1, "φ": 5}, 7),
         ("j*e^z + 2i + arctan(0)", {"j": 3, "z": 1}, 3 * np.e + 2j),
         ("\n  Cos(z)\t+\r\n ln(z)\xa0", {"z": 1}, np.cos(1)),
+        ("1 + 2 i*z^3/3 + 2*i^2 + (2i)^2 + z^(2i)/z^i/z^i", {"z": 3}, -4 + 18j),
+        ("z^2*3i + z*-2 + z * -2 + z₁^-1*z + e^(-z)*e^z", {"z": 3, "z1": 2}, -9.5 + 27j),
         ("sqrt(z) + z^1.5 + log(z)", {"z": -4}, 2j - 8j + np.log(4) + np.pi * 1j),
     ],
 )
@@ -61,6 +63,20 @@ def test_what_physicists_type(text, names, expected):
         ("|x|^2", "not holomorphic", "|"),
         ("(x + y", "a ) is missing", ""),
         ("3/2 i*x", "can be read in two ways", "2 i"),
+        ("3/-2i", "write 3/2*i or 3/(2i)", "2i"),
+        ("x^3 i/3", "write z^3*i or z^(3i)", "3 i"),
+        ("x**-3j", "write z^3*i or z^(3i)", "3j"),
+        ("2i^2", "write 2*i^2 or (2i)^2", "2i"),
+        ("x - 2 I²", "write 2*i^2 or (2i)^2", "2 I"),
+        ("x^1/2", "write z^(1/2)", "/"),
+        ("x^-1/2", "write z^(1/2)", "/"),
+        ("e^-x^2/2", "write exp(a*b)", "/"),
+        ("e^p*cos(x)", "write exp(a*b)", "*"),
+        ("e⁻ˣ", "write a power with ^", "⁻"),
+        ("x²⁺ᵖ", "write a power with ^", "⁺"),
+        ("pⁱ", "write a power with ^", "pⁱ"),
+        ("x₊ - y", "lowered signs", "₊"),
+        ("x* + x", "a conjugate z* is not holomorphic", "*"),
         ("0^x", "not holomorphic", "^"),
         ("x + ", "ends too soon", ""),
         ("x)", "makes no sense", ")"),
@@ -86,6 +102,33 @@ def test_what_is_refused_is_marked(text, message, marked):
     reason, shown, mark = str(refusal.value).split("\n")
     assert message in reason
     assert shown[mark.index("^") : len(mark)].strip() == marked
+
+
+def test_a_shift_that_would_reach_only_an_exponent_is_refused():
+    phi, a = variable(0, (0,)), parameter("a", (0,))
+    names = Vocabulary({"phi": phi, "p": P, "a": a}, ("t",))
+    for text in "phi^2[t+1]", "phi^-p[t-1]":
+        with pytest.raises(FormulaError, match="only the exponent would be shifted"):
+            parse(text, names)
+    assert parse("phi^a[t+1]", names).operands == (phi, parameter("a", (1,)))
+
+
+def test_a_stored_formula_keeps_its_meaning_and_lends_it_to_no_other():
+    for text, meant in {"x^3 i/3": "x^(3i)/3", "2i^2": "-4", "x⁻ʸ": "x - y", "e^-x/2": "exp(-x)/2"}.items():
+        assert parse(Settled(text), NAMES) is parse(meant, NAMES)
+        with pytest.raises(FormulaError, match="two ways"):
+            parse(text, NAMES)
+
+
+def test_a_name_is_defined_in_one_spelling():
+    for model in (
+        lambda: Formula(variables="z", action="z^2", parameters={"beta": 1, "β": 2}),
+        lambda: Formula(variables=["mu", "µ"], action="mu^2"),
+        lambda: Formula(variables="σ", action="σ^2", parameters={"sigma": 1}),
+        lambda: Field(lattice=[4], complex="φ", real="phibar", action="φ*φbar"),
+    ):
+        with pytest.raises(InputError, match="is given twice, also as"):
+            model()
 
 
 @given(st.lists(st.sampled_from([*"xyp0192i.+-*/^(),[] ²'\0", "exp(", "log(", "sqrt(", "1e300", "tanh("]), max_size=25))

@@ -93,6 +93,22 @@ def test_a_parameter_is_set_by_any_of_its_names():
         assert changed["model"]["parameters"] == {"sigma": 3, "lambda": 1}
 
 
+def test_a_key_has_one_meaning_and_is_set_once():
+    tables = {"model": {"kind": "formula", "parameters": {"µ": 1, "spread": 2}}}
+    for keys, expected in [
+        ({"model.mu": 3, "model.spread": 4}, {"µ": 3, "spread": 4}),
+        ({"parameters": {"mu": 3}}, {"mu": 3, "spread": 2}),
+    ]:
+        assert runfile.with_keywords(tables, keys)["model"]["parameters"] == expected
+    for keys, message in [
+        ({"model.mu": 3, "model.μ": 4}, "set twice"),
+        ({"colors": 2, "model.colours": 3}, "set twice"),
+        ({"spread": 3}, "write model.parameters.spread or langevin.spread"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            runfile.with_keywords(tables, keys)
+
+
 def test_a_formula_is_resumed_repeated_and_scanned():
     odd = {"<b>a/b</b> %": "z^3", "v": ["z", "z^2"]}
     whole = argand.run("run.toml", observables=odd, **SHORT)

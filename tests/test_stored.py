@@ -10,9 +10,10 @@ import pytest
 import argand
 
 STORED = Path(__file__).with_name("stored")
+AMBIGUOUS = STORED / "0.4.0-ambiguous"
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted(set(STORED.iterdir()) - {AMBIGUOUS}), ids=lambda path: path.name)
 def test_a_stored_run_is_read_whole_and_goes_on(stored):
     shutil.copytree(stored, "run")
     before = argand.report("run")
@@ -30,6 +31,21 @@ def test_a_stored_run_is_read_whole_and_goes_on(stored):
     for name in before:
         np.testing.assert_allclose(resumed.histories[name], repeated.histories[name], atol=1e-9)
         assert resumed[name].value == pytest.approx(repeated[name].value, abs=1e-9)
+
+
+def test_a_scan_of_formulas_that_are_now_refused_keeps_their_meaning():
+    shutil.copytree(AMBIGUOUS, "scan")
+    [before] = argand.report("scan").points
+    assert before["z2"].value == pytest.approx(-7.047 - 0.8294j, abs=1e-3)  # as 0.4.0 printed it
+    with pytest.raises(argand.InputError, match="given twice"):
+        argand.run(before.directory / "run.toml")
+    [resumed] = argand.resume("scan", time=4).points
+    plain = argand.Formula(
+        variables="z", action="a*z^2 + b*z*2^(3i)/3", parameters={"a": 2, "b": 3}, observables={"z2": "-4*z^2"}
+    )
+    repeated = argand.run(plain, langevin=resumed.settings.tables()["langevin"] | {"kernel": "exp(-1)/2"})
+    np.testing.assert_allclose(resumed.histories["z2"], repeated.histories["z2"], atol=1e-9)
+    assert argand.report(resumed.directory)["z2"].value == resumed["z2"].value
 
 
 def test_what_is_stored_beside_a_history_is_read_too():

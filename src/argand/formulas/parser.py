@@ -36,11 +36,11 @@ class Vocabulary:
 
     @cached_property
     def meanings(self) -> dict[str, Node]:
-        """β and beta are one name, unless both are defined."""
+        """β and beta are one name. Only a stored run can have both."""
         return _CONSTANTS | {spelt_out(name): meaning for name, meaning in self.names.items()} | dict(self.names)
 
 
-@lru_cache(256)  # a run file is read several times, and a scan's once for each point
+@lru_cache(256, typed=True)  # a run file is read several times, and a scan's once for each point
 def parse(text: str, vocabulary: Vocabulary | None = None) -> Node:
     parser = _Parser(tokens(text), vocabulary or Vocabulary())
     formula = parser.sum()
@@ -60,6 +60,14 @@ class _Parser:
     @property
     def _next(self) -> Token:
         return self._words[self._place]
+
+    @property
+    def _unsigned(self) -> Token:
+        """The next word after any + and −."""
+        place = self._place
+        while self._words[place].text in ("+", "-"):
+            place += 1
+        return self._words[place]
 
     def _take(self) -> Token:
         word, self._read = self._next, self._read + 1
@@ -96,8 +104,10 @@ class _Parser:
         first, factors = self._next, [self._signed()]
         while self._next.text in ("*", "/"):
             sign = self._take()
-            if sign.text == "/" and self._next.kind == "number" and self._next.text[-1] in "iIj":
-                self._next.refuse("this can be read in two ways: write 3/2*i or 3/(2i)")
+            if sign.text == "/" and self._unsigned.is_imaginary:
+                self._unsigned.ambiguous("write 3/2*i or 3/(2i)")
+            if self._next.text in ("+", "-") and re.fullmatch(r"\S[*∗]\s", sign.source[sign.start - 1 : sign.end + 1]):
+                sign.ambiguous("a conjugate z* is not holomorphic, and a product is written a*(-b)")
             factor = self._signed()
             if sign.text == "/":
                 above = factors.pop() if factors[-1].is_number else ONE
@@ -113,13 +123,30 @@ class _Parser:
         if self._next.text in ("+", "-"):
             value = self._signed() if self._take().text == "+" else -self._signed()
         else:
-            value = self._shifted(self._atom())
+            first, value = self._next, self._shifted(self._atom())
+            if first.is_imaginary and (self._next.kind == "raised" or self._next.text == "^"):
+                first.ambiguous("write 2*i^2 or (2i)^2")
             if self._next.kind == "raised":
                 value = self._built(word := self._take(), lambda: power(value, number(float(word.text))))
             elif self._next.text == "^":
-                value = self._built(self._take(), power, value, self._signed())
+                value = self._built(self._take(), power, value, self._exponent(value))
         self._depth -= 1
         return value
+
+    def _exponent(self, base: Node) -> Node:
+        """Without brackets it ends at the next * or /, which is not always what was meant."""
+        first, unsigned = self._next, self._unsigned
+        exponent = self._signed()
+        last = self._words[self._place - 1]
+        if unsigned.is_imaginary:
+            unsigned.ambiguous("write z^3*i or z^(3i)")
+        if unsigned.text == "1" and self._next.text == "/" and self._words[self._place + 1].kind == "number":
+            self._next.ambiguous("write z^(1/2) or (z^1)/2")
+        if base is E and self._next.text in ("*", "/") and first.text != "(":
+            self._next.ambiguous("write exp(a*b) or exp(a)*b")
+        if last.text == "]" and shifted(exponent, (1,) * len(self._vocabulary.directions)) is exponent:
+            last.ambiguous("only the exponent would be shifted, so write phi[t+1]^2")
+        return exponent
 
     def _atom(self) -> Node:
         word = self._take()

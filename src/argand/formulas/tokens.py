@@ -20,6 +20,10 @@ class FormulaError(ValueError):
     """The message marks the place."""
 
 
+class Settled(str):
+    """The formula of a stored run. Where it could be read in two ways, it keeps the meaning that it was run with."""
+
+
 @dataclass(frozen=True)
 class Token:
     kind: str  # number, name, raised, sign or end
@@ -27,6 +31,19 @@ class Token:
     source: str
     start: int
     end: int
+
+    @property
+    def typed(self) -> str:
+        return self.source[self.start : self.end]
+
+    @property
+    def is_imaginary(self) -> bool:
+        """As 2i is."""
+        return self.kind == "number" and self.text[-1] in "iIj"
+
+    def ambiguous(self, advice: str) -> None:
+        if not isinstance(self.source, Settled):
+            self.refuse(f"this can be read in two ways: {advice}")
 
     def refuse(self, reason: str) -> NoReturn:
         first = max(0, self.start - _CONTEXT)
@@ -39,7 +56,16 @@ def tokens(text: str) -> list[Token]:
     if len(text) > LONGEST:
         raise FormulaError(f"a formula may have at most {LONGEST} characters, and this has {len(text)}")
     found = [Token(m.lastgroup or "", _plain(m[0]), text, m.start(), m.end()) for m in _TOKEN.finditer(text)]
+    for word in found:
+        if word.kind != "raised" and any(map(_is_off_the_line, word.typed)):
+            word.ambiguous("write a power with ^, as in z^(n+1), and a name without raised letters or lowered signs")
     return [*found, Token("end", "", text, len(text.rstrip()), 0)]
+
+
+def _is_off_the_line(character: str) -> bool:
+    """On it, z⁻ⁿ would be z − n. Only lowered letters and digits mean the same there."""
+    form = unicodedata.decomposition(character)
+    return form.startswith("<super>") or (form.startswith("<sub>") and not character.isalnum())
 
 
 def _plain(word: str) -> str:
@@ -74,4 +100,4 @@ def spelt_out(name: str) -> str:
         word = found[2].replace("LAMDA", "LAMBDA") if found else character
         return character if not found else word.lower() if found[1] == "SMALL" else word.title()
 
-    return "".join(map(letter, name))
+    return "".join(map(letter, _plain(name)))

@@ -89,7 +89,9 @@ def _with_parameters(known: Mapping[str, Any], changes: dict[str, Any]) -> dict[
     """A parameter is changed by itself, and the others stay."""
     if "kind" in changes or not isinstance(new := changes.get("parameters", {}), Mapping):
         return changes
-    return changes | {"parameters": {**known, **new}}
+    spellings = _parameters({"parameters": known})
+    replaced = {spellings.get(spelt_out(str(name))) for name in new if name not in known}
+    return changes | {"parameters": {**{k: v for k, v in known.items() if str(k) not in replaced}, **new}}
 
 
 def full_name(key: str, tables: Tables) -> str:
@@ -98,15 +100,11 @@ def full_name(key: str, tables: Tables) -> str:
     if short.startswith("parameters."):
         return _parameter(short.removeprefix("parameters."), model) or _refuse_parameter(key, model)
     table, name = key.split(".", 1) if "." in key else ("", key)
-    if not _is_key(table, name, model) and (parameter := _parameter(short, model)):
+    if (parameter := _parameter(short, model)) and short not in KINDS.get(str(model.get("kind")), Model).names():
+        for home in (home.table for home in OPTIONAL_TABLES.values() if key in home.names()):
+            raise InputError(f"{key} can be read in two ways: write {parameter} or {home}.{key}")
         return parameter
     return f"{table or _home(name)}.{name if table == 'observables' else SPELLINGS.get(name, name)}"
-
-
-def _is_key(table: str, name: str, model: Mapping[str, Any]) -> bool:
-    """One of argand's own, which goes before a parameter of the same name."""
-    homes = [KINDS.get(str(model.get("kind")), Model), *([] if table else OPTIONAL_TABLES.values())]
-    return any(name in home.names() for home in homes)
 
 
 def _parameters(model: Mapping[str, Any]) -> dict[str, str]:
@@ -134,13 +132,16 @@ def of_model(model: Any) -> Tables:
 
 def with_keywords(tables: Tables, keywords: Mapping[str, Any]) -> Tables:
     """Changed by time=200, by langevin={"time": 200}, by the key "langevin.time", or by model=an object."""
+    spelt: dict[str, str] = {}
     for key, value in keywords.items():
         if key == "model" and not isinstance(value, Mapping):
             changes = of_model(value)
         elif key in TABLES:
             changes = {key: value}
         else:
-            table, _, name = full_name(key, tables).partition(".")
+            if (other := spelt.setdefault(full := full_name(key, tables), key)) != key:
+                raise InputError(f"{full} is set twice, as {other} and as {key}")
+            table, _, name = full.partition(".")
             inner, _, last = name.partition(".") if table == "model" else ("", "", "")
             changes = {table: {inner: {last: value}} if inner == "parameters" and last else {name: value}}
         tables = changed(tables, checked(changes))

@@ -18,6 +18,7 @@ import tomli_w
 
 from argand.errors import InputError
 from argand.job import runfile
+from argand.job.migration import settled, settled_tables
 from argand.job.settings import FREE_KEYS, Settings
 from argand.storage import directory
 
@@ -86,7 +87,8 @@ class ScanFile:
         try:
             tables = tomllib.loads((path / directory.SCAN_FILE).read_text(encoding="utf-8-sig"))
             scan = tables.pop("scan")
-            return cls.of(runfile.checked(tables), scan["over"], scan["from_neighbour"])
+            over = {key: settled(key, values) for key, values in scan["over"].items()}
+            return cls.of(settled_tables(runfile.checked(tables)), over, scan["from_neighbour"])
         except (OSError, ValueError, KeyError) as error:
             raise InputError(f"{path / directory.SCAN_FILE} is damaged: {error}") from None
 

@@ -15,6 +15,7 @@ from argand.dynamics import defaults, kernels
 from argand.dynamics.process import ONE_DRIFT, Process
 from argand.errors import InputError, nearest
 from argand.job import norms
+from argand.job.migration import settled_tables
 from argand.job.tables import OPTIONAL_TABLES, Cooling, Evolve, Langevin, Output
 from argand.keys.tables import Named
 from argand.models import KINDS, FlatModel, Ikkt, LinkModel, MatrixModel, Model, RandomMatrix
@@ -74,7 +75,7 @@ class Settings:
         model = dict(tables.get("model", {}))
         if model.get("kind") == "yang-mills" and len(model.get("lattice", ())) == 4:
             model.setdefault("topology", False)
-        return cls.read({**tables, "model": model})._filled(probes=False, coupled=False)
+        return cls.read(settled_tables({**tables, "model": model}))._filled(probes=False, coupled=False)
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""

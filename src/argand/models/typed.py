@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 from argand.errors import InputError
 from argand.formulas.graph import Node, symbols
 from argand.formulas.parser import RESERVED
-from argand.formulas.tokens import name_of, spelt_out
+from argand.formulas.tokens import Settled, name_of, spelt_out
 from argand.formulas.values import evaluate
 from argand.keys.readers import complex_number, is_list, listed, square
 from argand.keys.tables import Named, key
@@ -93,13 +92,17 @@ class Typed(Density):
         return [name for name in self.parameters if name not in used]
 
     def check_names(self, variables: Iterable[str]) -> None:
-        for name, count in Counter([*variables, *self.parameters]).items():
+        """β is beta, except in a stored run that has both."""
+        settled, seen = any(isinstance(value, Settled) for value in self.__getstate__().values()), dict[str, str]()
+        for name in *variables, *self.parameters:
             if spelt_out(name) in RESERVED:
                 raise InputError(
                     f"model: {name} always means {'π' if name in ('pi', 'π') else '√−1'}: use another name"
                 )
-            if count > 1:
-                raise InputError(f"model: the name {name} is given twice")
+            if (same := name if settled else spelt_out(name)) in seen:
+                also = f", also as {seen[same]}: rename one of them" * (seen[same] != name)
+                raise InputError(f"model: the name {name} is given twice{also}")
+            seen[same] = name
 
     def check_action(self) -> None:
         if not 0 < len(self.components) <= MOST_VARIABLES:
