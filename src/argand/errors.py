@@ -14,6 +14,10 @@ class DamagedFile(InputError):
     """A stored file fails its checksums, is cut short, or is missing."""
 
 
+class CannotRead(InputError):
+    """The system refuses a file that may well be sound."""
+
+
 class CannotWrite(InputError):
     """The disk is full, or the place is not the user's to write to."""
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from argand.analysis.verdict import OUTCOMES, Check
 from argand.errors import DamagedFile, InputError
 from argand.storage import directory
+from argand.storage.files import reading_from
 
 _ADVICE = "The run has gone on without this criterion: resume it from Python, with criteria=."
 
@@ -72,11 +73,13 @@ class Record:
 def _read(path: Path) -> tuple[list[Check], int, list[str]]:
     if not (file := path / directory.CRITERIA).exists():
         return [], 0, []
+    with reading_from(file):
+        data = file.read_bytes()
     try:
-        stored = json.loads(file.read_text(encoding="utf-8"))
+        stored = json.loads(data)
         checks = [Check(**check | {"observables": tuple(check.get("observables", ()))}) for check in stored["checks"]]
         rows, awaited = int(stored["rows"]), list(stored.get("awaited", ()))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedFile(f"{file} is damaged: {error}") from None
     if not all(check.outcome in OUTCOMES for check in checks):
         raise DamagedFile(f"{file} is damaged: an outcome is none of {', '.join(OUTCOMES)}")

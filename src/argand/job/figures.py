@@ -14,7 +14,7 @@ import numpy as np
 from argand.analysis.checks.boundary import Curve
 from argand.analysis.estimates import Estimate
 from argand.dynamics import kernels
-from argand.errors import DamagedFile
+from argand.errors import CannotRead, DamagedFile
 from argand.formulas.calculus import gradient
 from argand.formulas.graph import ZERO, variable
 from argand.job.levels import Level, folder_of
@@ -70,7 +70,7 @@ def _curves(result: Result) -> dict[str, Curve]:
 def _positions(folder: Path, variables: int) -> np.ndarray:
     """[replica, variable], from the newest checkpoint that can be read."""
     for path in checkpoint.newest_first(folder):
-        with suppress(DamagedFile), reading(path) as level:
+        with suppress(DamagedFile, CannotRead), reading(path) as level:
             if level["variables"].shape[1:] == (1, variables):
                 return level["variables"][:_MOST_POSITIONS, 0]
     return np.zeros((0, variables), complex)

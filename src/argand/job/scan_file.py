@@ -20,6 +20,7 @@ from argand.errors import InputError
 from argand.job import runfile
 from argand.job.settings import FREE_KEYS, Settings
 from argand.storage import directory
+from argand.storage.files import reading_from
 
 MOST_POINTS = 10_000
 
@@ -83,11 +84,14 @@ class ScanFile:
 
     @classmethod
     def load(cls, path: Path) -> ScanFile:
+        directory.refuse_unless_begun(path, directory.SCAN_FILE)
+        with reading_from(path / directory.SCAN_FILE):
+            data = (path / directory.SCAN_FILE).read_bytes()
         try:
-            tables = tomllib.loads((path / directory.SCAN_FILE).read_text(encoding="utf-8-sig"))
+            tables = tomllib.loads(data.decode("utf-8-sig"))
             scan = tables.pop("scan")
             return cls.of(runfile.checked(tables), scan["over"], scan["from_neighbour"])
-        except (OSError, ValueError, KeyError) as error:
+        except (ValueError, KeyError) as error:
             raise InputError(f"{path / directory.SCAN_FILE} is damaged: {error}") from None
 
     def text(self) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from argand.errors import DamagedFile, InputError
+from argand.errors import CannotRead, DamagedFile, InputError
 from argand.job import criteria, levels, planning, runfile, strengths
 from argand.job.levels import Level
 from argand.job.planning import Need
@@ -21,8 +21,6 @@ _REPORT_KEYS = ("langevin.thermalise", "cooling.limit")
 
 
 def settings_in(path: Path) -> Settings:
-    if not (path / directory.RUN_FILE).is_file():
-        raise InputError(f"{path} is not a run directory: it has no {directory.RUN_FILE}")
     original = started_with(path / directory.HISTORY)  # first: a starting job writes the run file before this
     settings = Settings.stored(runfile.load(path / directory.RUN_FILE))
     if original:
@@ -42,7 +40,8 @@ def changed(stored: Settings, keys: Mapping[str, Any], allowed: tuple[str, ...])
 
 def report(path: Path, keys: Mapping[str, Any]) -> Result:
     """A job that resumes takes back the rows beyond its checkpoint, so damage counts only when it is seen twice."""
-    with suppress(DamagedFile):
+    directory.refuse_unless_begun(path, directory.RUN_FILE)
+    with suppress(DamagedFile, CannotRead):
         return _report(path, keys)
     return _report(path, keys)
 

@@ -131,7 +131,8 @@ def _restore(path: Path, settings: Settings, ensemble: Spread, rows_stored: int)
             )
         for damaged, reason in damage:
             warnings.warn(f"{reason}. Going on from {file.name}, to the same result.", stacklevel=1)
-            damaged.replace(damaged.with_suffix(".damaged"))
+            with directory.writing_to(path):
+                damaged.replace(damaged.with_suffix(".damaged"))
         ensemble.restore(clocks)
         return rows
     if damage or rows_stored:

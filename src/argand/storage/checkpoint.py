@@ -1,6 +1,6 @@
 """Checkpoints: all that a run needs to go on, in an order that no layout changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,9 +37,16 @@ def load(path: Path, values: Configurations, replicas: int | None = None) -> tup
     with reading(path) as level:
         if stored_in(level).shape != (replicas or values.shape[0], *values.shape[1:]):
             raise DamagedFile(f"{path} belongs to another run")
-        for some, sites in slabs(values.shape):
-            values[some, sites] = stored_in(level)[some.start : min(some.stop, values.shape[0]), sites]
-        return run_file_of(level), arrays_in(level["replicas"]), int(level.attrs["rows"])
+        found = run_file_of(level), arrays_in(level["replicas"]), int(level.attrs["rows"])
+    for at, slab in _slabs_in(path, values.shape):  # what fails out here is no fault of the file
+        values[at] = slab
+    return found
+
+
+def _slabs_in(path: Path, shape: tuple[int, ...]) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    with reading(path) as level:
+        for some, sites in slabs(shape):
+            yield (some, sites), stored_in(level)[some.start : min(some.stop, shape[0]), sites]
 
 
 def verified(path: Path) -> int | None:

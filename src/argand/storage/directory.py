@@ -1,22 +1,23 @@
 """The directory of a run or a scan: choosing it, and keeping a second job out of it."""
 
-import fcntl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from argand.errors import CannotWrite, InputError
-from argand.storage.files import UNFINISHED, replacing
+from argand.storage import lock
+from argand.storage.files import UNFINISHED, names_in, replacing
 
-RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS, LOCK = "run.toml", "scan.toml", "history", "configurations", "lock"
+RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS = "run.toml", "scan.toml", "history", "configurations"
 CRITERIA, REPORT, EIGENVALUES = "criteria.json", "report.html", "eigenvalues.h5"
 DIRAC, EXAMINATION = "dirac.h5", "examination.h5"
 
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
+    lock.refuse_if_lost(path)
     try:
         yield
     except OSError as error:
@@ -28,12 +29,24 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def refuse_unless_begun(path: Path, file: str) -> None:
+    """A user's own file may have the name of ours. A job leaves its lock first, and a copy may have only the rest."""
+    kind, traces = ("run", f"{HISTORY}/*.h5") if file == RUN_FILE else ("scan", f"*=*/{RUN_FILE}")
+    if not path.is_dir() or file not in (names := names_in(path)):
+        raise InputError(f"{path} is not a {kind} directory: it has no {file}")
+    if lock.LOCK not in names and not any(path.glob(traces)):
+        raise InputError(
+            f"{path} is not a {kind} directory: it has a {file}, but no job has begun there. "
+            f"`argand {kind} {path / file}` starts one elsewhere"
+        )
+
+
 def _refuse_if_used(path: Path) -> None:
     """What a job leaves when it is killed before it has written anything does not count."""
-    if (path / RUN_FILE).exists() or (path / SCAN_FILE).exists():
+    if (path / lock.LOCK).exists() and ((path / RUN_FILE).exists() or (path / SCAN_FILE).exists()):
         raise InputError(f"{path} already holds a run: resume it, or choose another directory")
-    harmless = {LOCK, RUN_FILE + UNFINISHED, SCAN_FILE + UNFINISHED}
-    if path.exists() and not (path.is_dir() and {entry.name for entry in path.iterdir()} <= harmless):
+    harmless = {RUN_FILE + UNFINISHED, SCAN_FILE + UNFINISHED}
+    if path.exists() and not (path.is_dir() and all(name in harmless or lock.owns(name) for name in names_in(path))):
         raise InputError(f"{path} exists and is not an empty directory: choose another")
 
 
@@ -49,16 +62,9 @@ def _fresh(name: str) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The system holds the lock for the process, so a kill never leaves a stale one. Readers need none."""
-    with writing_to(path):
-        file = (path / LOCK).open("a")
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another job is running in {path}") from None
-        except OSError as error:
-            raise InputError(f"cannot lock {path}, so a second job could not be kept out: {error.strerror}") from None
+    with ExitStack() as stack:
+        with writing_to(path):
+            lock.take(path, stack)
         yield
 
 

@@ -1,21 +1,24 @@
 """Files that a kill or a full disk cannot leave half written, and the stamp that our HDF5 files carry."""
 
+import errno
+import fcntl
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import h5py
 import numpy as np
 
-from argand.errors import DamagedFile, InputError
+from argand.errors import CannotRead, DamagedFile, InputError
 from argand.version import __version__
 
 FORMAT_VERSION = 1
 LEVEL = "level0"  # the group that holds the process at the run file's step
 UNFINISHED = ".part"
+UNSUPPORTED = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, 524  # by a file system; the last is the kernel's own ENOTSUPP
 
 
 def safe(name: str) -> str:
@@ -31,17 +34,26 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
         with aside.open("w+b") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         if keep_as and path.exists():
             path.replace(keep_as)
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    with suppress(PermissionError):  # one may be allowed to write to a folder, and not to open it
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            _sync(folder)
+        finally:
+            os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
     try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (*UNSUPPORTED, errno.EBADF):  # which some give for a folder
+            raise
 
 
 @contextmanager
@@ -59,18 +71,53 @@ def put(level: h5py.Group, name: str, array: np.ndarray) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[h5py.Group]:
+def reading_from(path: Path) -> Iterator[None]:
+    """What the system refuses is not damage."""
     try:
-        with h5py.File(path, locking=False) as root:
-            if "format_version" not in root.attrs:
-                raise DamagedFile(f"{path} is HDF5, but was not written by argand")
-            if root.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} was written by argand {root.attrs['argand_version'].decode()}: upgrade to read it"
-                )
-            yield root[LEVEL]
-    except (OSError, KeyError, RuntimeError) as error:
-        raise DamagedFile(f"{path} is damaged or cannot be read: {error}") from None
+        yield
+    except FileNotFoundError:
+        raise DamagedFile(f"{path} is missing") from None
+    except OSError as error:
+        raise CannotRead(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def names_in(folder: Path) -> list[str]:
+    """Unlike a glob, it does not take a folder that cannot be read for an empty one."""
+    with reading_from(folder), suppress(FileNotFoundError):
+        return os.listdir(folder)
+    return []
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[h5py.Group]:
+    """Through Python's own file, so that HDF5 neither locks it nor minds who else has it open."""
+    with reading_from(path), path.open("rb") as file:
+        try:
+            with h5py.File(file) as root:
+                if "format_version" not in root.attrs:
+                    raise DamagedFile(f"{path} is HDF5, but was not written by argand")
+                if root.attrs["format_version"] > FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} was written by argand {root.attrs['argand_version'].decode()}: upgrade to read it"
+                    )
+                yield root[LEVEL]
+        except (OSError, KeyError, RuntimeError, OverflowError) as error:
+            if getattr(error, "errno", None) not in (None, errno.EINVAL):  # which a seek to a wild address gives
+                raise
+            if "memory allocation failed" in str(error):
+                raise CannotRead(f"cannot read {path}: there is too little memory") from None
+            if _is_being_written(file):
+                raise CannotRead(f"cannot read {path}: another program has it open for writing") from None
+            raise DamagedFile(f"{path} is damaged: {error}") from None
+
+
+def _is_being_written(file: BinaryIO) -> bool:
+    """HDF5 holds an exclusive lock for that long."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def arrays_in(group: h5py.Group) -> dict[str, np.ndarray]:

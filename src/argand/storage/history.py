@@ -12,7 +12,7 @@ import numpy as np
 from argand.analysis.rows import Rows
 from argand.errors import DamagedFile
 from argand.models.observables import CENSUS, WITNESS
-from argand.storage.files import put, reading, run_file_of, safe, writing
+from argand.storage.files import names_in, put, reading, run_file_of, safe, writing
 
 _SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
 
@@ -22,7 +22,7 @@ def _path(folder: Path, segment: int) -> Path:
 
 
 def _segments(folder: Path) -> list[int]:
-    return sorted(int(path.stem) for path in folder.glob("[0-9]*.h5") if path.stem.isdigit())
+    return sorted(int(name[:-3]) for name in names_in(folder) if name.endswith(".h5") and name[:-3].isdecimal())
 
 
 def has_rows(folder: Path) -> bool:
