@@ -14,6 +14,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+MPICH = [shutil.which("mpiexec", path=PATH)]
 
 
 @pytest.fixture(autouse=True)
@@ -33,11 +34,11 @@ class Command:
     def __init__(self):
         self.started = []
 
-    def start(self, *words, ranks=1, program=("-m", "argand"), **options):
-        launcher = [shutil.which("mpiexec", path=PATH), "-n", ranks] if ranks > 1 else []
+    def start(self, *words, ranks=1, program=("-m", "argand"), mpiexec=MPICH, **options):
+        launcher = [*mpiexec, "-n", ranks] if ranks > 1 else []
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         line = map(str, [*launcher, sys.executable, *program, *words])
-        self.started.append(subprocess.Popen(list(line), start_new_session=True, **pipes, **options))
+        self.started.append(subprocess.Popen(list(line), start_new_session=True, **pipes | options))
         return self.started[-1]
 
     def __call__(self, *words, status=0, **options):

@@ -1,6 +1,8 @@
 """On a real mpiexec. Ranks may outnumber the cores."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -9,7 +11,7 @@ import h5py
 import numpy as np
 import psutil
 import pytest
-from conftest import PATH, kill, wait_for
+from conftest import MPICH, PATH, kill, wait_for
 
 import argand
 from argand.bench.suite import euler
@@ -40,6 +42,19 @@ limit = 1
 @pytest.fixture(autouse=True)
 def run_file(in_scratch):
     Path("run.toml").write_text(RUN)
+
+
+@pytest.fixture(params=["MPICH", "Open MPI"])
+def mpiexec(request, monkeypatch):
+    """Open MPI is the one whose `ompi_info` is on the PATH."""
+    if request.param == "MPICH":
+        return MPICH
+    if not (found := shutil.which("ompi_info")):
+        pytest.skip("Open MPI is not installed")
+    prefix = Path(found).parents[1]
+    [library, *_] = [*prefix.glob("lib*/libmpi.so.40"), *prefix.glob("lib/*/libmpi.so.40")]
+    monkeypatch.setenv("MPI4PY_LIBMPI", str(library))
+    return [prefix / "bin/mpiexec", "--allow-run-as-root", "--oversubscribe"]
 
 
 def assert_close(directory, expected, rounding=1e-10):
@@ -166,6 +181,63 @@ def test_scans(command, extra):
         assert_close(ours["directory"], theirs)
 
 
+@pytest.mark.long
+def test_each_mpi_matches_one_process(command, mpiexec):
+    command("run", "run.toml", "--out", "many", ranks=2, mpiexec=mpiexec)
+    assert_close("many", argand.run("run.toml"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("words", [["run"], ["scan", "--over=model.mu=0.5,0.7"]], ids=["run", "scan"])
+def test_sigusr1_to_the_launcher_leaves_a_checkpoint(command, mpiexec, words):
+    changes = "--set=langevin.time=1e4", "--set=model.lattice=16,16,16,16"
+    job = command.start(*words, "run.toml", "--out", "many", "--json", *changes, ranks=2, mpiexec=mpiexec)
+    folders = [Path("many")] if words == ["run"] else [Path("many/mu=0.5"), Path("many/mu=0.7")]
+    for folder in folders:
+        wait_for(folder / "checkpoint.h5", job)
+    job.send_signal(signal.SIGUSR1)
+    out, log = job.communicate(timeout=120)
+    assert (job.returncode, json.loads(out)["finished"], log.count("stopped by SIGUSR1")) == (0, False, 1)
+    assert all((folder / "checkpoint.previous.h5").exists() for folder in folders)
+
+
+@pytest.mark.long
+def test_every_rank_of_a_python_program_gets_the_interrupt_of_one(command, mpiexec):
+    Path("loop.py").write_text("""
+import argand, pathlib, signal
+from argand.job import spread, world
+if (rank := world.launched().rank) == 1:
+    spread.Ensemble.compile = lambda _: signal.raise_signal(signal.SIGINT)
+try:
+    argand.run("run.toml", out="many", time=1e4)
+except KeyboardInterrupt as interrupt:
+    pathlib.Path(f"rank{rank}").write_text(interrupt.__notes__[0])
+""")
+    command(ranks=2, program=["loop.py"], mpiexec=mpiexec)
+    assert all(Path(f"rank{rank}").read_text().endswith("is in many") for rank in (0, 1))
+    assert Path("many/checkpoint.previous.h5").exists()
+
+
+def test_unbound_ranks_whose_launcher_gives_no_size_make_one_run_and_share_the_cores(command):
+    Path("threads.py").write_text("""
+import argand
+from argand.job import resources, world
+argand.run("run.toml")
+assert resources.Hardware().threads_for(world.launched().ranks_on_node) == max(1, resources.cores() // 2)
+assert world.launched().ranks_on_cores == 2
+""")
+    command(ranks=2, program=["threads.py"], mpiexec=[*MPICH, "-pmi-port"])
+    assert len(os.listdir("runs")) == 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mpiexec", ["Open MPI"], indirect=True)
+def test_pmix_alone_makes_one_run(command, mpiexec):
+    script = "import os, argand; del os.environ['OMPI_COMM_WORLD_SIZE']; argand.run('run.toml')"
+    command(ranks=2, program=["-c", script], mpiexec=mpiexec)
+    assert len(os.listdir("runs")) == 1
+
+
 def test_a_launcher_without_its_mpi_is_refused(command, monkeypatch):
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
     assert "ARGAND_MPI=0" in command("run", "run.toml", status=2).stderr
@@ -173,16 +245,26 @@ def test_a_launcher_without_its_mpi_is_refused(command, monkeypatch):
     assert command.json("run", "run.toml")["finished"]
 
 
+SRUN = """
+if [ -e submitted ]; then exec mpiexec -n 2 "$@" --set langevin.time=0.2; fi
+mpiexec -n 2 "$@" --set langevin.time=1e4 &
+until [ -e many/checkpoint.h5 ]; do sleep 0.01; done
+kill -USR1 $! ${FULL:+$PPID}
+wait $!
+"""
+
+
 @pytest.mark.long
-def test_the_slurm_script_submits_itself_until_the_run_is_finished(monkeypatch):
-    """With stand-ins for Slurm's two commands."""
+@pytest.mark.parametrize("cancelled", [False, True], ids=["time limit", "scancel --full"])
+def test_the_slurm_script_submits_itself_until_the_run_is_finished(monkeypatch, cancelled):
+    """With stand-ins for Slurm's two commands. The first job gets the signal."""
     Path("bin").mkdir()
-    for name, line in ("srun", 'mpiexec -n 2 "$@"'), ("sbatch", 'echo >> submitted; MINUTES=10 bash "$@"'):
-        Path("bin", name).write_text(f"#!/bin/sh\n{line}\n")
+    for name, lines in ("srun", SRUN), ("sbatch", 'echo >> submitted; bash "$@"'):
+        Path("bin", name).write_text(f"#!/bin/sh\n{lines}\n")
         Path("bin", name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{PATH}")
-    monkeypatch.setenv("MINUTES", "1e-6")
+    monkeypatch.setenv("FULL", "yes" * cancelled)
     script = Path(__file__).parents[1] / "docs" / "resume.sbatch"
     subprocess.run(["bash", script, "run.toml", "many"], check=True, stdin=subprocess.DEVNULL, timeout=300)
-    assert Path("submitted").read_text() == "\n"
-    assert_close("many", argand.run("run.toml"))
+    assert Path("many/checkpoint.previous.h5").exists()
+    assert Path("submitted").exists() == argand.report("many").finished == (not cancelled)

@@ -336,4 +336,5 @@ def test_ctrl_c_stops_it_cleanly(command):
     time.sleep(0.2)
     job.send_signal(signal.SIGINT)
     stdout, stderr = job.communicate(timeout=30)
-    assert (job.returncode, stderr, json.loads(stdout)["finished"]) == (0, "", False)
+    assert (job.returncode, json.loads(stdout)["finished"]) == (-signal.SIGINT, False)
+    assert stderr == "argand: stopped by SIGINT. What was measured is in stored\n"

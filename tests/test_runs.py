@@ -118,7 +118,7 @@ def test_a_running_job_can_be_read_but_not_joined_and_stops_cleanly(command, und
         argand.resume("run")
     job.send_signal(how)
     out, _ = job.communicate(timeout=20)
-    assert job.returncode == 0
+    assert job.returncode == (-how if how == signal.SIGINT else 0)
     assert json.loads(out)["finished"] is False
     assert json.loads(out)["steps"] == argand.report("run").steps
     assert_same(argand.resume("run", time=40), undisturbed)

@@ -1,19 +1,23 @@
 """The `argand` command."""
 
 import atexit
+import errno
 import gc
 import json
+import os
+import signal
+import stat
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 
 from argand.errors import InputError
-from argand.job import api, examples, world
+from argand.job import api, examples, signals, world
 from argand.job.configurations import Measurement
 from argand.job.exact import Exact
 from argand.job.laboratory.findings import Findings
@@ -21,6 +25,7 @@ from argand.job.result import Result
 from argand.job.reweight import Reweighting
 from argand.job.runfile import from_assignments, from_ranges, value_of
 from argand.job.scan_result import Scan
+from argand.report import streams
 from argand.version import __version__
 
 BAD_INPUT, FAILED = 2, 3
@@ -41,7 +46,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"argand {__version__}")
+        _print(f"argand {__version__}")
         raise typer.Exit
 
 
@@ -52,32 +57,51 @@ def main(
     """The complex Langevin method. Start with:  argand example heavy-dense > run.toml; argand run run.toml"""
     gc.freeze()  # or a sixth of a short job goes into looking for garbage among the imports, now and at exit
     atexit.register(gc.freeze)
-    warnings.showwarning = lambda message, *_: print(f"argand: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_: streams.log(f"argand: {message}")
 
 
 @contextmanager
 def _refusing() -> Iterator[None]:
+    """A signal that has stopped a job waits until the result is printed, and then only Ctrl-C has more to do."""
     try:
-        yield
+        with signals.scope(passed_on=[signal.SIGINT]):
+            yield
     except InputError as error:
-        _say(f"argand: {error}", sys.stderr)
+        _say(f"argand: {error}")
         raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        if world.launched().size == 1:  # a shell leaves its loop only if the command dies of it
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+        raise
 
 
-def _say(text: object, file: TextIO) -> None:
+def _say(line: str) -> None:
     """Once, however many ranks there are."""
     if world.is_first():
-        print(text, file=file, flush=True)
+        streams.log(line)
+
+
+def _print(text: object, end: str = "\n") -> None:
+    """It is no failure if the reader has gone."""
+    try:
+        if world.is_first():
+            streams.write(f"{text}{end}", sys.stdout)
+    except OSError as error:
+        hung_up = error.errno == errno.EIO and stat.S_ISCHR(os.fstat(sys.stdout.fileno()).st_mode)
+        if not (hung_up or isinstance(error, BrokenPipeError)):
+            _say(f"argand: cannot write to standard output: {error.strerror}")
+            raise typer.Exit(FAILED) from None
 
 
 def _show(found: Result | Scan | Measurement | Exact | Findings | Reweighting, as_json: bool) -> None:
-    _say(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found, sys.stdout)
+    _print(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found)
 
 
 def _conclude(result: Result | Scan | Findings, as_json: bool) -> None:
     _show(result, as_json)
     if result.stopped_by:
-        _say(f"argand: {result.stopped_by.detail} {result.stopped_by.advice}", sys.stderr)
+        _say(f"argand: {result.stopped_by.detail} {result.stopped_by.advice}")
         raise typer.Exit(FAILED)
 
 
@@ -143,9 +167,9 @@ def report(directory: Directory, changes: Changes = None, as_json: Json = False)
     with _refusing():
         _show(found := api.report(directory, **_keys(changes)), as_json)
     try:
-        _say(f"argand: wrote {found.save_report()}", sys.stderr)
+        _say(f"argand: wrote {found.save_report()}")
     except InputError as error:
-        _say(f"argand: no report was written: {error}", sys.stderr)
+        _say(f"argand: no report was written: {error}")
 
 
 @app.command()
@@ -220,7 +244,7 @@ def convert(
 def example(name: Annotated[str | None, typer.Argument(help="The one to print.")] = None) -> None:
     """List the run files that ship with argand, or print one."""
     with _refusing():
-        print(examples.text(name) if name else examples.listing(), end="")
+        _print(examples.text(name) if name else examples.listing(), end="")
 
 
 @app.command()
@@ -230,4 +254,4 @@ def bench(device: Device = "cpu", as_json: Json = False) -> None:
         from argand.bench import suite  # it builds its models, which other commands need not wait for
 
         figures = suite.measure(device)
-        print(json.dumps(figures, allow_nan=False, indent=2) if as_json else suite.text(figures))
+        _print(json.dumps(figures, allow_nan=False, indent=2) if as_json else suite.text(figures))

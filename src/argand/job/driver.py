@@ -78,9 +78,9 @@ class Driver:
         try:
             with writing_to(self._directory):
                 self._directory.mkdir(exist_ok=True)
-                if new:
-                    self._checkpoint()  # so that a history without one is known to have lost it
-                self._go(schedule, watch, pause)
+            if new:
+                self._checkpoint()  # so that a history without one is known to have lost it
+            self._go(schedule, watch, pause)
         except CannotWrite as error:
             trouble = storage_failure(error)
         return Level(self._settings, self._history, schedule.last), trouble
@@ -99,7 +99,8 @@ class Driver:
                 self._save_spectrum()
                 return self._flush()
             if self._history.shape[0] == next_save:
-                self._save_configurations(rows[-1])
+                with writing_to(self._directory):
+                    self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
             now = time.monotonic()
             patience = min(max((now - self._began) / 10, _FIRST_FLUSH), _LONGEST_FLUSH)
@@ -113,7 +114,8 @@ class Driver:
 
     def _save_spectrum(self) -> None:
         if self._spectrum:
-            self._spectrum.save(self._settings, self._ensemble.configurations(), self._history, self._stop)
+            with writing_to(self._directory):
+                self._spectrum.save(self._settings, self._ensemble.configurations(), self._history, self._stop)
 
     def _next_save(self, done: int) -> float:
         """The first row after `done` that reaches another multiple of output.save_every."""
@@ -134,7 +136,8 @@ class Driver:
 
     def _flush(self, whole: bool = True) -> None:
         self._history = replace(self._history, seconds=self._earlier_seconds + time.monotonic() - self._began)
-        self._history = self._history.saved(self._run_file, whole)
+        with writing_to(self._directory):
+            self._history = self._history.saved(self._run_file, whole)
         self._flushed = time.monotonic() if whole else self._flushed
 
     def _checkpoint(self) -> None:
@@ -143,6 +146,7 @@ class Driver:
         self._flush()
         self._note(self._history.shape[0])
         values, lattice = ensemble.configurations(), ensemble.process.model.shape
-        checkpoint.save(self._directory, self._run_file, values, lattice, ensemble.clocks(), self._history.shape[0])
+        with writing_to(self._directory):
+            checkpoint.save(self._directory, self._run_file, values, lattice, ensemble.clocks(), self._history.shape[0])
         self._checkpointed = time.monotonic()
         self._saving_takes = self._checkpointed - began

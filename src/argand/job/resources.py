@@ -1,9 +1,6 @@
 """The cores, the cards and the memory that a job may use."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
 
 import psutil
 
@@ -12,24 +9,21 @@ from argand.compute.simd import Simd
 from argand.compute.simt import Simt
 from argand.compute.target import Target
 from argand.errors import InputError
+from argand.job import allowance
+from argand.job.world import launched
 from argand.keys.readers import choice, whole
 
 _MOST_THREADS = 1024
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores(ranks_on_node: int = 1) -> int:
+    """For each of so many ranks. They share the node's quota, and the cores to which several are bound."""
+    rivals = min(ranks_on_node, launched().ranks_on_cores) if ranks_on_node > 1 else 1
+    return max(1, int(min(len(allowance.allowed_cores()) / rivals, allowance.cpu_quota() / ranks_on_node)))
 
 
 def _free_memory() -> int:
-    """What is free, or less where a container or a batch system has set a limit."""
-    limits = [psutil.virtual_memory().available]
-    with suppress(OSError):
-        group = PurePosixPath(Path("/proc/self/cgroup").read_text().strip().rpartition("::/")[2])
-        for folder in group, *group.parents:
-            with suppress(OSError, ValueError):
-                limits.append(int(Path("/sys/fs/cgroup", folder, "memory.max").read_text()))
-    return min(limits)
+    return int(min(psutil.virtual_memory().available, allowance.memory_limit()))
 
 
 @dataclass(frozen=True)
@@ -53,8 +47,7 @@ class Hardware:
         return Simd.native() if self.device == "cpu" else Simt()
 
     def threads_for(self, ranks_on_node: int) -> int:
-        """Ranks that a launcher has not bound to cores share the node's."""
-        return self.threads or max(1, min(cores(), (os.cpu_count() or 1) // ranks_on_node))
+        return self.threads or cores(ranks_on_node)
 
     def card_for(self, place_on_node: int) -> Card | None:
         """The ranks of a node take its cards in turn."""

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
 from rich.progress import Progress
 
 from argand.analysis.estimates import Estimate
@@ -23,6 +22,7 @@ from argand.job.settings import Settings
 from argand.job.stopping import stoppable
 from argand.models import MatrixModel, Model
 from argand.report import text
+from argand.report.streams import log_console
 from argand.reweighting import Reweighted, weights
 from argand.reweighting.effort import Effort, sampled, usual_chains
 from argand.reweighting.record import bins_for
@@ -116,10 +116,10 @@ def reweighted(tables: Mapping[str, Any], path: Path | None, hardware: Hardware,
     chains, seed = given.replicas or usual_chains(weight), secrets.randbits(48) if given.seed is None else given.seed
     _refuse_too_large(model, chains, hardware.memory)
     with ExitStack() as stack:
-        stop, console = stack.enter_context(stoppable()), Console(stderr=True)
+        stop, console = stack.enter_context(stoppable()), log_console()
         stop.minutes, finished = given.minutes, True
         if path:
-            stack.enter_context(directory.claimed(path, model.kind))
+            stop.signals.hold(stack.enter_context(directory.claimed(path, model.kind)))
             resolved = replace(settings, langevin=replace(given, replicas=chains, seed=seed))
             directory.write_text(path / RUN_FILE, f"# Resolved by argand {__version__}\n{resolved.text()}")
         bar = Progress(console=console, transient=True, redirect_stdout=False)
@@ -135,6 +135,7 @@ def reweighted(tables: Mapping[str, Any], path: Path | None, hardware: Hardware,
             finished &= not due
             return not due
 
+        stop.signals.hold()
         found = sampled(weight, _effort(settings, chains, seed), going)
         seconds = time.monotonic() - stop.began
         result = Reweighting(**vars(found), model=model, seed=seed, seconds=seconds, finished=finished, directory=path)

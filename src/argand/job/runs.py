@@ -56,12 +56,14 @@ class Job:
     def begin(self, path: Path | None, settings: Settings) -> Result:
         self.admit(settings)
         with directory.claimed(path, settings.model.kind) as path:
+            self.stop.signals.hold(path)
             stored.write_settings(path, settings)
             return self._go_on(path, settings)
 
     def resume(self, path: Path, keys: Mapping[str, Any]) -> Result:
-        stored.settings_in(path)  # no lock is left where there is no run
+        directory.refuse_unless_begun(path, directory.RUN_FILE)
         with directory.locked(path):
+            self.stop.signals.hold(path)
             return self._go_on(path, stored.changed(stored.settings_in(path), keys, FREE_KEYS))
 
     def _go_on(self, path: Path, settings: Settings) -> Result:

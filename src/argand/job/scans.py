@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from argand.analysis.verdict import Check
-from argand.errors import CannotWrite, DamagedFile, InputError
+from argand.errors import CannotRead, CannotWrite, DamagedFile, InputError
 from argand.job import runfile, stored
 from argand.job.driver import storage_failure
 from argand.job.levels import Level
@@ -25,6 +24,7 @@ from argand.job.stopping import stoppable
 from argand.job.strengths import Strengths
 from argand.job.trial import Trial
 from argand.job.world import World
+from argand.report.streams import log
 from argand.storage import checkpoint, directory
 from argand.storage.files import UNFINISHED
 from argand.storage.history import StoredHistory, has_rows
@@ -35,6 +35,7 @@ _SET_BY_THE_POINT = "langevin.start", "cooling.norm", "model.topology"  # in its
 
 def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
     if path and (path / directory.SCAN_FILE).exists():
+        directory.refuse_unless_begun(path, directory.SCAN_FILE)
         with directory.locked(path):
             earlier = ScanFile.load(path)
             scan = scan.continuing(earlier)
@@ -70,6 +71,8 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
             try:
                 _refuse_another(folder, point)
                 return stored.report(folder, keys).released()
+            except CannotRead as error:
+                trouble = Check("storage", "failed", f"The job {error}.", "Make it readable, and try again.")
             except DamagedFile as error:
                 trouble = Check(
                     "storage", "failed", f"{error}.", f"Remove {folder} and resume, to run the point again."
@@ -85,6 +88,7 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
 def _carry_out(job: Job, path: Path, scan: ScanFile) -> Scan:
     """Each rank takes chains of its own if there are enough and they fit. If not, all work on each point."""
     chains, world = scan.chains, job.world
+    job.stop.signals.hold(path)
     directory.write_text(path / directory.SCAN_FILE, scan.text())
     portable = not chains[0][0].given.model.functions
     if portable and 1 < world.size <= len(chains) and _room(replace(job, world=world.alone()), chains):
@@ -148,7 +152,7 @@ def _follow(job: Job, path: Path, chain: list[Point], announce: bool) -> Outcome
             outcomes[point.name] = error
             break
         if announce:
-            print(f"{point.name}: {standing(result)}, after {result.seconds:.1f} s", file=sys.stderr)
+            log(f"{point.name}: {standing(result)}, after {result.seconds:.1f} s")
         ran_away = result.stopped_by and result.stopped_by.name != "storage"
         if not ran_away:
             neighbour = result

@@ -1,12 +1,12 @@
 """Stopping cleanly, on a signal or by the clock."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from argand.job.signals import Signals, scope
 
 _GRACE, _SHARE_OF_GRACE = 3.0, 0.05  # seconds; of the time that was given, up to an hour
 
@@ -17,7 +17,8 @@ class Stop:
 
     began: float
     minutes: float | None = None
-    signalled: bool = False
+    signalled: bool = False  # by the job itself
+    signals: Signals = field(default_factory=Signals)
 
     @property
     def left(self) -> float:
@@ -25,7 +26,7 @@ class Stop:
         return self.began + 60 * (self.minutes or math.inf) - time.monotonic()
 
     def due(self, within: float = 0.0) -> bool:
-        return self.signalled or within >= self.left
+        return self.signalled or bool(self.signals.heard) or within >= self.left
 
     def overdue(self) -> bool:
         """A run that the clock has stopped may take a little longer to be judged."""
@@ -34,12 +35,6 @@ class Stop:
 
 @contextmanager
 def stoppable() -> Iterator[Stop]:
-    """SIGTERM and Ctrl-C ask for a clean stop. Only the main thread can hear them."""
-    stop = Stop(time.monotonic())
-    heard = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: setattr(stop, "signalled", True)) for number in heard}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    """Once the job holds `signals`, they ask it for a clean stop."""
+    with scope() as signals:
+        yield Stop(time.monotonic(), signals=signals)

@@ -8,12 +8,14 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console, Group
+from rich.console import Group
 from rich.live import Live
 from rich.progress import track
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
+
+from argand.report.streams import log_console
 
 type Watch = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
 _MEMORY = 0.95  # of the running values, from one stretch to the next
@@ -22,7 +24,7 @@ _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds
 
 def counting[T](items: Iterable[T], total: int, description: str) -> Iterable[T]:
     """A bar that goes away again, in a terminal only."""
-    console = Console(stderr=True)
+    console = log_console()
     return track(items, description, total, console=console, transient=True) if console.is_terminal else items
 
 
@@ -65,7 +67,7 @@ class _Status:
 
 @contextmanager
 def watching(directory: Path, interval: float, names: Sequence[str], shown: bool) -> Iterator[Watch]:
-    console = Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = log_console(quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True)
     status = _Status(interval, names)
     console.print(f"running in {directory}")
     if shown and (console.is_terminal or console.is_jupyter):
