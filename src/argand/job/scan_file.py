@@ -21,6 +21,7 @@ from argand.job import runfile
 from argand.job.migration import settled, settled_tables
 from argand.job.settings import FREE_KEYS, Settings
 from argand.storage import directory
+from argand.storage.files import reading_from
 
 MOST_POINTS = 10_000
 
@@ -84,12 +85,15 @@ class ScanFile:
 
     @classmethod
     def load(cls, path: Path) -> ScanFile:
+        directory.refuse_unless_begun(path, directory.SCAN_FILE)
+        with reading_from(path / directory.SCAN_FILE):
+            data = (path / directory.SCAN_FILE).read_bytes()
         try:
-            tables = tomllib.loads((path / directory.SCAN_FILE).read_text(encoding="utf-8-sig"))
+            tables = tomllib.loads(data.decode("utf-8-sig"))
             scan = tables.pop("scan")
             over = {key: settled(key, values) for key, values in scan["over"].items()}
             return cls.of(settled_tables(runfile.checked(tables)), over, scan["from_neighbour"])
-        except (OSError, ValueError, KeyError) as error:
+        except (ValueError, KeyError) as error:
             raise InputError(f"{path / directory.SCAN_FILE} is damaged: {error}") from None
 
     def text(self) -> str:
