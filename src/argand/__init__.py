@@ -3,10 +3,11 @@
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import Check
 from argand.errors import InputError
-from argand.job.api import convert, evolve, exact, measure, pole, report, resume, reweight, run, scan, spectrum
+from argand.job.api import convert, dry_run, evolve, exact, measure, pole, report, resume, reweight, run, scan, spectrum
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact
+from argand.job.forecast import Forecast
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.reweight import Reweighting
@@ -24,6 +25,7 @@ __all__ = [
     "Exact",
     "Field",
     "Findings",
+    "Forecast",
     "Formula",
     "HeavyDense",
     "Ikkt",
@@ -39,6 +41,7 @@ __all__ = [
     "YangMills",
     "__version__",
     "convert",
+    "dry_run",
     "evolve",
     "exact",
     "measure",

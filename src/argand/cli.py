@@ -20,6 +20,7 @@ from argand.errors import InputError
 from argand.job import api, examples, signals, world
 from argand.job.configurations import Measurement
 from argand.job.exact import Exact
+from argand.job.forecast import Forecast
 from argand.job.laboratory.findings import Findings
 from argand.job.result import Result
 from argand.job.reweight import Reweighting
@@ -41,6 +42,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="ILDG, SciDAC, NERSC,
 Extents = Annotated[str | None, typer.Option(metavar="X,Y,Z,T", help="For a file that does not say.")]
 Colours = Annotated[int | None, typer.Option("--colours", "--colors", help="Checked against the file.")]
 Replica = Annotated[int, typer.Option(help="Which one, of a file that holds several.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what time, memory and disk it would take.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
@@ -94,7 +96,7 @@ def _print(text: object, end: str = "\n") -> None:
             raise typer.Exit(FAILED) from None
 
 
-def _show(found: Result | Scan | Measurement | Exact | Findings | Reweighting, as_json: bool) -> None:
+def _show(found: Result | Scan | Measurement | Exact | Findings | Reweighting | Forecast, as_json: bool) -> None:
     _print(json.dumps(found.as_dict(), allow_nan=False, indent=2) if as_json else found)
 
 
@@ -120,10 +122,13 @@ def run(
     changes: Changes = None,
     threads: Threads = None,
     device: Device = "cpu",
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Run a simulation."""
     with _refusing():
+        if dry_run:
+            return _show(api.dry_run(run_file, threads=threads, device=device, **_keys(changes)), as_json)
         _conclude(api.run(run_file, out=out, threads=threads, device=device, **_keys(changes)), as_json)
 
 
@@ -140,12 +145,15 @@ def scan(
     changes: Changes = None,
     threads: Threads = None,
     device: Device = "cpu",
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Run a simulation for each value of some keys. Repeated with the same --out, it goes on."""
     with _refusing():
-        options: dict[str, Any] = {"out": out, "from_neighbour": from_neighbour, "threads": threads, "device": device}
-        _conclude(api.scan(run_file, from_ranges(over), **(options | _keys(changes))), as_json)
+        options: dict[str, Any] = {"from_neighbour": from_neighbour, "threads": threads, "device": device}
+        if dry_run:
+            return _show(api.dry_run(run_file, from_ranges(over), **(options | _keys(changes))), as_json)
+        _conclude(api.scan(run_file, from_ranges(over), out=out, **(options | _keys(changes))), as_json)
 
 
 @app.command()

@@ -60,6 +60,7 @@ class Evidence:
     typical_distance: float
     quadrants: np.ndarray  # [factor, quadrant]: how many rows saw it there
     census: np.ndarray  # how many drifts were at least as large as each edge, if they were counted
+    row_drifts: np.ndarray | None  # as `drifts`, of each row, where those were counted and the rows are not too many
 
     @classmethod
     def of(
@@ -84,9 +85,12 @@ class Evidence:
         largest = {name: np.zeros(len(drifts), np.float32) for name in watched}
         farthest = {name: np.zeros((2, len(drifts))) for name in means}
         quadrants, distances, census = np.zeros(4 * _MOST_ZEROS), [], []
+        briefer: list[np.ndarray] = []
         for block in sample.blocks():
             row, replica = np.nonzero(seen := block.kept | block.retired)  # a life's last drift may be its worst
             np.maximum.at(drifts, block.number[row, 0] // width * replicas + replica, block.rows["largest_drift"][seen])
+            if CENSUS in block.rows.names and length * replicas <= _MOST_BLOCKS:
+                briefer.append(block.rows["largest_drift"][seen])
             row, replica = np.nonzero(block.kept)
             if not len(row):
                 continue
@@ -129,6 +133,7 @@ class Evidence:
             float(np.median(distances)) if distances else math.inf,
             quadrants.reshape(-1, 4),
             np.atleast_1d(np.sum(census, axis=0)),
+            np.sort(np.concatenate(briefer)) if briefer else None,
         )
 
 

@@ -16,6 +16,7 @@ class Check:
     detail: str
     advice: str = ""
     observables: tuple[str, ...] = ()  # those that it concerns, unless it concerns all
+    remedy: str = ""  # what would mend it, if that is mechanical: "time", "spread", "scheme", "limit" or "step"
 
     def concerns(self, observable: str) -> bool:
         """An array's name stands for its entries."""
@@ -23,6 +24,10 @@ class Check:
 
     def as_dict(self) -> dict[str, str]:
         return {"name": self.name, "outcome": self.outcome, "detail": self.detail, "advice": self.advice}
+
+
+def too_short(name: str, detail: str, observables: Iterable[str] = ()) -> Check:
+    return Check(name, "inconclusive", detail, "Resume with a longer langevin.time.", tuple(observables), "time")
 
 
 def verdict(checks: Iterable[Check]) -> Outcome:

@@ -1,7 +1,9 @@
 """What the program chooses when the run file does not. Nothing here depends on the machine or on the run's length."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -86,12 +88,38 @@ def interval_for(model: Model, scheme: str, step: float) -> float:
     return interval(step, max(_LONGEST_INTERVAL, fewest * step))
 
 
-def in_flat_space(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
+def for_heun(process: Process, checked: bool) -> dict[str, Any]:
+    """Keys of [langevin], in place of the quickest scheme's."""
+    assert isinstance(process.model, LinkModel)
+    size = step(process.model, scheme := "second-order", checked)
+    return {
+        "scheme": scheme,
+        "adaptive": True,
+        "step": size,
+        "measure_every": interval_for(process.model, scheme, size),
+    }
+
+
+def untried(process: Process, given_step: float | None, checked: bool) -> dict[str, float]:
+    """Stand-ins for the keys that a pilot run would give."""
+    size = given_step or 1.0
+    return {
+        "step": size,
+        "measure_every": size,
+        "time": size,
+        "drift_threshold": 1.0,
+        "spread": float(process.scatters),
+    }
+
+
+def in_flat_space(
+    process: Process, given_step: float | None, checked: bool, due: Callable[[], bool] = bool
+) -> dict[str, float]:
     """Keys of [langevin], from a pilot run. The process's own step and interval do not matter."""
     if isinstance(process.model, MatrixModel):
         return _for_matrices(process, process.model.scales, given_step, checked)
     lattice = is_lattice(process.model)
-    found = pilot.scales(replace(process, model=process.model.miniature(), norm=None), longest=not lattice)
+    found = pilot.scales(replace(process, model=process.model.miniature(), norm=None), not lattice, due)
     bias = _STEP_BIAS if lattice else _FLAT_STEP_BIAS
     size = given_step or _largest_step(bias, process.scheme, found.stiffness, checked)
     if size < pilot.SMALLEST_STEP:
@@ -129,6 +157,8 @@ def limit(process: Process) -> float:
     model = process.model.miniature()
     if not (isinstance(model, LinkModel) and process.cooled):
         return math.inf
+    if process.stabilisation:  # it is meant for norms that the limit would not allow
+        return replace(process, limit=math.inf).runaway
     size, count = step(model, "second-order"), min(32, -(-_PILOT_LINKS // model.size))
     trial = replace(
         process, model=model, replicas=count, seed=0, start="cold", sweeps=None, norm=None, adaptive=True, probes=False

@@ -10,7 +10,7 @@ from argand.compute.arrays import Table
 from argand.compute.complex import Complex, Scalar
 from argand.compute.flow import loop
 from argand.compute.group import algebra_element, exp, unitarised
-from argand.compute.lanes import Value, blend, minimum, sqrt, uniform, where
+from argand.compute.lanes import Value, blend, in_lanes, minimum, sqrt, uniform, where
 from argand.compute.matrix import Matrix, combination
 from argand.compute.noise import Stream
 from argand.compute.plan import Launch, Plan
@@ -20,11 +20,11 @@ from argand.dynamics.replicas import Fate, Replicas
 from argand.dynamics.space import Space, Stage
 from argand.dynamics.stabilisation import stabilise
 from argand.lattice.fields import Field
-from argand.lattice.tally import Largest, Tally
+from argand.lattice.tally import Tally
 from argand.models.gauge import Gauge, LinkModel, NoisyGauge
 from argand.models.protocol import Drift
 
-_WARMTH, _TAMED = 0.25, 1.5  # the second in thresholds of the drift
+_WARMTH = 0.25
 _SHARPER = 1e-2  # a solver's tolerance, where the probe takes differences of what it finds
 
 
@@ -71,13 +71,13 @@ class GroupSpace(Space):
     def end_move(self, stage: Stage) -> Launch:
         """By the other half of the last step's noise, and by the drift over that step.
 
-        That step was chosen before this drift was known. So one far over the threshold is tamed, or the links explode.
+        That step was chosen before this drift was known. So a link's is cut down to `tamed_at`, or it would explode.
         """
         return self._moved(self.field, self.drift.field, stage, 0.5, late=1)
 
     def _moved(self, destination: Field, drift: Field | None, stage: Stage, share: float, late: int = 0) -> Launch:
         noise = self.seed, tuple(share * size for size in self.noise_sizes), np.int64(late)
-        taming = (self.drift.largest, _TAMED * self.process.threshold) if late else None
+        taming = self.process.tamed_at if late else None
         return self.lattice.launch(_move, self.at(self.field), drift, self.replicas, *noise, stage, taming, destination)
 
     def start(self, first: bool) -> Launch:
@@ -106,12 +106,10 @@ def _move(
     noise_sizes: tuple[complex, ...],
     late: np.int64,
     stage: Stage,
-    taming: tuple[Largest, float] | None,
+    taming: float | None,
     destination: Field,
 ) -> None:
     weight, epsilon = stage.sizes(where(uniform(late) > 0, replicas.last_step.value, replicas.step.value))
-    if taming:
-        weight *= minimum(taming[1] / sqrt(taming[0].real_total()), 1.0)
     factors: list[Scalar] = [Complex.of(size) * sqrt(epsilon) for size in noise_sizes]
     noise, moving = replicas.noise(seed, Stream.DYNAMICS), replicas.moving
     noise = replace(noise, step=noise.step - uniform(late))
@@ -123,7 +121,9 @@ def _move(
             kicks = [algebra_element(u.group.n, normals) for _ in noise_sizes]
             u.field.prefetch(x.next(), mu)
             if drift:
-                moved = u.group.restored(exp(combination([weight, *factors], [drift[x, mu], *kicks])) @ u[x, mu])
+                force = drift[x, mu]
+                push = weight if taming is None else weight * minimum(taming / sqrt(in_lanes(force.abs2())), 1.0)
+                moved = u.group.restored(exp(combination([push, *factors], [force, *kicks])) @ u[x, mu])
             else:
                 moved = exp(combination(factors, kicks)) @ u[x, mu]
             destination.prefetch(x.next(), mu)

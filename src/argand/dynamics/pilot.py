@@ -7,6 +7,8 @@ where they were.
 from __future__ import annotations
 
 import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +28,7 @@ _STIFFNESS_SPARED = 500  # by the implicit scheme; a stiffer mode would only fli
 _NARROWEST = 30  # how much steeper than a typical place a rare one may count
 _FARTHEST, _STEEPEST_START, _MOST_HALVINGS = 25, 1e40, 6  # the first in widths
 _MOST_WIDENINGS = 24
+_PATIENCE = 3.0  # seconds that it takes whatever the clock says
 _FORGOTTEN, _TYPICAL = 0.25, 0.9  # a correlation, and a quantile over the replicas
 
 
@@ -37,17 +40,19 @@ class Scales:
     width: float  # of the real parts, about the start
 
 
-def scales(process: Process, longest: bool = True) -> Scales:
-    """Of the process's model, kernel, noise and start. With `longest`, `memory` is looked for."""
+def scales(process: Process, longest: bool = True, due: Callable[[], bool] = bool) -> Scales:
+    """Of the process's model, kernel, noise and start. With `longest`, `memory` is looked for, until the job is due."""
     model, random = process.model, np.random.default_rng(0)
     assert isinstance(model, FlatModel)
     start = "cold" if process.starts_from_file else process.start
     spread = max(process.spread, math.sqrt(SMALLEST_STEP)) if process.scatters else process.spread
     process = replace(process, seed=0, start=start, spread=spread, adaptive=True, limit=math.inf, probes=False)
-    process = replace(process, replicas=int(np.clip(_VARIABLES // model.size, *_REPLICAS)), drift_threshold=1.0)
+    replicas = min(_VARIABLES // model.size, process.replicas if process.hosted else math.inf)
+    process = replace(process, replicas=int(np.clip(replicas, *_REPLICAS)), drift_threshold=1.0)
     process = replace(process, coupled=False, halvings=0)
     z, step, steps, found = None, SMALLEST_STEP, _FEWEST_STEPS, None
     most_steps, steepest = _MOST_STEPS * (4 if process.is_short else 1) if longest else 8 * _FEWEST_STEPS, 0.0
+    patience = math.inf
     for _ in range(_MOST_ROUNDS):
         drift = max(found.drift if found else 0.0, math.sqrt(_STEP_TIMES_SLOPE / step))
         ensemble = Ensemble(replace(process, step=step, measure_every=step * steps, drift_threshold=2.5 * drift))
@@ -58,6 +63,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
                 raise InputError("the drift is not finite where the process starts: set langevin.start elsewhere")
         _place(ensemble, z)
         alive = ensemble.advance(1)["age"][0] > 0
+        patience = min(patience, time.monotonic() + _PATIENCE)  # from when it is compiled
         if found and not alive.all():
             break
         before, z = z, ensemble.configurations()[_ALL]
@@ -69,7 +75,7 @@ def scales(process: Process, longest: bool = True) -> Scales:
         )
         wanted = _STEP_TIMES_SLOPE / found.stiffness
         if wanted < 2 * step:
-            if steps >= most_steps or _forgotten(model, before, z):
+            if steps >= most_steps or _forgotten(model, before, z) or (time.monotonic() > patience and due()):
                 break
             steps *= 2
         step = max(min(wanted, _GROWTH * step), SMALLEST_STEP)

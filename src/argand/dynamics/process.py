@@ -27,6 +27,7 @@ _GRACE, _GRACE_IF_SMALL, _SMALL = 1000, 200_000, 256
 _ROOM = 16  # counters of coupled noise for each step, of which the adaptive step takes more than one
 _SHORT_CODE, _FEW_VARIABLES = 400, 8
 _MANY_SITES = 128
+_TAMED = 1.5  # thresholds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +123,11 @@ class Process:
         if self.scheme == ONE_DRIFT and self.adaptive and not self.drift_threshold:
             return self.drift_scale * math.sqrt(1 + 9 / (self.group.n**2 - 1))
         return self.drift_scale if self.adaptive else math.inf
+
+    @property
+    def tamed_at(self) -> float:
+        """The largest drift that moves a link in that scheme. With equal steps it grows as they shrink."""
+        return _TAMED * self.threshold if self.adaptive else 1 / self.step
 
     @property
     def nests_probes(self) -> bool:

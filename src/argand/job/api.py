@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from argand.errors import InputError
-from argand.job import configurations, runfile, scans, stored
+from argand.job import configurations, forecast, runfile, scans, stored
 from argand.job.configurations import Measurement
 from argand.job.criteria import Criterion
 from argand.job.exact import Exact, solve
+from argand.job.forecast import Forecast
 from argand.job.laboratory.findings import Findings
 from argand.job.resources import Hardware
 from argand.job.result import Result
@@ -24,6 +25,7 @@ from argand.job.world import World, launched
 from argand.keys.readers import extents
 from argand.models import Model
 from argand.models.custom import OwnModel
+from argand.report.progress import preparing
 from argand.storage.configurations import opened
 from argand.storage.configurations.common import Stored
 from argand.storage.directory import SCAN_FILE
@@ -49,7 +51,7 @@ def run(
     """
 
     def begin(job: Job) -> Result:
-        return job.begin(Path(out) if out else None, Settings.read(_tables(source, keys)).resolved())
+        return job.begin(Path(out) if out else None, job.resolved(Settings.read(_tables(source, keys))))
 
     return _as_job(begin, threads, device, progress, criteria)
 
@@ -72,9 +74,31 @@ def scan(
     """
 
     def begin(job: Job) -> Scan:
-        return scans.begin(job, Path(out) if out else None, ScanFile.of(_tables(source, keys), over, from_neighbour))
+        with preparing(progress):
+            planned = ScanFile.of(_tables(source, keys), over, from_neighbour)
+        return scans.begin(job, Path(out) if out else None, planned)
 
     return _as_job(begin, threads, device, progress)
+
+
+def dry_run(
+    source: Source,
+    over: Mapping[str, Iterable[Any]] | None = None,
+    /,
+    *,
+    from_neighbour: bool = False,
+    threads: int | None = None,
+    device: str = "cpu",
+    **keys: Any,
+) -> Forecast:
+    """The time, memory and disk that a run would take, or with `over` a scan. Nothing is stored."""
+
+    def guess(job: Job) -> Forecast:
+        if over is None:
+            return forecast.of_run(job, Settings.read(_tables(source, keys)))
+        return forecast.of_scan(job, ScanFile.of(_tables(source, keys), over, from_neighbour))
+
+    return _as_job(guess, threads, device, progress=False)
 
 
 def resume(

@@ -22,7 +22,7 @@ from argand.analysis.checks import (
     witness,
 )
 from argand.analysis.estimates import Estimate
-from argand.analysis.verdict import Check, named, verdict
+from argand.analysis.verdict import Check, named, too_short, verdict
 from argand.dynamics import cycles
 from argand.dynamics.defaults import is_lattice
 from argand.dynamics.process import ONE_DRIFT
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from argand.job.trial import Trial
 
 _LOWER_LIMIT, _HEADROOM = 3, 4
+_EARLY = 8  # measurements, within which the start may be the cause of a runaway
 _USE_HEUN = 'Run again with langevin.scheme = "second-order".'
 
 
@@ -56,7 +57,9 @@ def _every(trial: Trial) -> Iterator[Check]:
         time = level.history.shape[0] * process.measure_every
         yield quarks.unsolved(trial.model.most_iterations, trial.model.tolerance, time)
         return
-    yield lives.runaway(survey, [level.survey for level in trial.begun], process.measure_every)
+    runaway = lives.runaway(survey, [level.survey for level in trial.begun], process.measure_every)
+    early = survey.lost and process.spread and (survey.sample.history.shape[0] - 1) * process.averaged < _EARLY
+    yield replace(runaway, remedy="spread") if early else runaway
     yield lives.retirement(survey, trial.judged, process.measure_every)
     if survey.failed:
         return
@@ -90,7 +93,8 @@ def _of_observables(trial: Trial, estimates: Mapping[str, Estimate]) -> Iterator
     """Those in which one observable can fail while another passes."""
     survey, interval = trial.levels[0].survey, trial.settings.process.measure_every
     if survey.kept:
-        yield lives.thermalisation([level.survey for level in trial.levels[-2:]], estimates, interval)
+        chosen = trial.settings.langevin.thermalise is not None
+        yield lives.thermalisation([level.survey for level in trial.levels[-2:]], estimates, interval, chosen)
     yield lives.length(survey, estimates)
     yield _step_bias(trial, list(estimates))
     if not trial.has_evidence:
@@ -101,7 +105,7 @@ def _of_observables(trial: Trial, estimates: Mapping[str, Estimate]) -> Iterator
     yield variance.check(evidence, list(estimates))
     yield from tail.small_parts(trial.tail, estimates)
     if trial.examination:
-        yield from trial.examination.checks(estimates, len(evidence.drifts) * trial.samples_per_block)
+        yield from trial.examination.checks(estimates, trial.samples)
 
 
 def _of_process(trial: Trial) -> Iterator[Check]:
@@ -158,24 +162,33 @@ def _step_bias(trial: Trial, names: Sequence[str]) -> Check:
         return Check(name, "inconclusive", "The errors are statistical only: the step's bias is not measured.", advice)
     detail = f"Extrapolated at order {trial.order} from the steps {steps}. The errors include what may remain."
     if moved := _moved_by_shortened_steps(trial, names):
-        cause = f"This scheme needs equal steps, and those that large drifts shortened may have moved {named(moved)}."
-        return Check(name, "inconclusive", cause, _USE_HEUN, tuple(moved))
+        cause = (
+            f"This scheme cannot follow large drifts, and its shortened or tamed steps may have moved {named(moved)}."
+        )
+        return Check(name, "inconclusive", cause, _USE_HEUN, tuple(moved), "scheme")
     if unsettled := trial.needing_finer_step(names):
-        advice = (
-            "Run again with a smaller langevin.step."
-            if len(trial.levels) == MOST_LEVELS
-            else "A finer step must follow."
+        check = Check(
+            name, "inconclusive", f"{detail} It has not settled for {named(unsettled)}.", "", tuple(unsettled)
         )
-        return Check(
-            name, "inconclusive", f"{detail} It has not settled for {named(unsettled)}.", advice, tuple(unsettled)
-        )
+        if len(trial.levels) < MOST_LEVELS:
+            return replace(check, advice="A finer step must follow.")
+        return replace(check, advice="Run again with a smaller langevin.step.", remedy="step")
     return Check(name, "passed", detail)
 
 
 def _moved_by_shortened_steps(trial: Trial, names: Sequence[str]) -> list[str]:
-    levels = trial.levels[-2:] if trial.settings.process.scheme == ONE_DRIFT else []
+    levels = trial.levels[-2:] if trial.settings.process.scheme == ONE_DRIFT and trial.has_evidence else []
+    harmless = (
+        tail.harmless(trial.finest.survey.kept, trial.samples / max(trial.finest.survey.kept, 1)) if levels else 0
+    )
     found = [
-        shortened.moved(one.sample, {name: one.observables[name] for name in names}, one.settings.process.steps_per_row)
+        shortened.moved(
+            one.sample,
+            {name: one.observables[name] for name in names},
+            one.settings.process.steps_per_row,
+            one.settings.process.tamed_at,
+            harmless,
+        )
         for one in levels
     ]
     return [name for name in names if any(name in moved for moved in found)]
@@ -212,9 +225,7 @@ _PLAIN = Check(
     "passed",
     "The weight is real and not negative, so the process is ordinary Langevin and need only mix.",
 )
-_TOO_SHORT = Check(
-    "drift tail", "inconclusive", "Too little counts yet to test the process.", "Resume with a longer langevin.time."
-)
+_TOO_SHORT = too_short("drift tail", "Too little counts yet to test the process.")
 _NOT_PROBED = Check(
     "boundary terms",
     "inconclusive",

@@ -38,14 +38,15 @@ class Pace:
     def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
         self._steps_per_row = ensemble.process.steps_per_row
-        self.seconds = 0.0
+        self.seconds, self.steps, self._rows = 0.0, 0, 0  # of the last stretch; about, in all
 
     def stretch(self, most_rows: int) -> np.ndarray:
         ensemble, began = self._ensemble, time.monotonic()
         count = min(int(self._steps // self._steps_per_row), most_rows, ensemble.most_rows)
         steps = count * self._steps_per_row or math.ceil(self._steps)
         rows = ensemble.advance(count or int(ensemble.creep(steps)))
-        self.seconds = time.monotonic() - began
+        self.seconds, self._rows = time.monotonic() - began, self._rows + len(rows)
+        self.steps = self._rows * self._steps_per_row if len(rows) else self.steps + steps
         self._steps = max(1.0, steps * min(4.0, _STRETCH / max(self.seconds, 1e-6)))
         lost = np.flatnonzero((rows["age"] < 0).any(axis=1))
         return rows[: lost[0] + 1] if len(lost) else rows

@@ -70,7 +70,7 @@ def _witness(trial: Trial) -> dict[str, Any]:
 
 def _rough_sign(trial: Trial) -> float | None:
     """If it is mild, by the scatter of the phase over the last configurations, taken to the real manifold."""
-    model, folder = trial.model, trial.begun[0].history.folder.parent
+    model, folder = trial.model, trial.folder
     if model.noisy or model.size > _SMALL or not checkpoint.reached(folder):
         return None
     with (

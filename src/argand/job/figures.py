@@ -154,7 +154,7 @@ def _plane(result: Result) -> Figure:
 
     model = result.settings.model
     assert isinstance(model, Formula)
-    folders = [folder_of(result.directory, k) for k in range(len(result.trial.begun))]
+    folders = [folder_of(result.trial.folder, k) for k in range(len(result.trial.begun))]
     points = np.concatenate([_positions(folder, model.size) for folder in folders])
     flows = model.size == 1 and model.instructions <= _LONGEST_DRIFT
     drift = drift_of(model, result.settings.process.kernel) if flows else None

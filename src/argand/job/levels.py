@@ -38,7 +38,7 @@ def settings_of(settings: Settings, level: int, count: int) -> Settings:
     """With noise of its own, unless that is coupled. Only the first level saves configurations."""
     process, coarser = settings.process, count - 1 - level
     shares = _SHARES_IF_COUPLED if process.coupled else _SHARES
-    settings = replace(settings, share=shares[coarser] if settings.langevin.precision else 1.0)
+    settings = replace(settings, share=shares[coarser] if settings.goal else 1.0)
     if not level:
         return settings
     step = process.measure_every / process.steps_per_row / 2**level

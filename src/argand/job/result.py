@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -19,7 +20,7 @@ from argand.analysis.rows import Rows
 from argand.analysis.sample import Quantity
 from argand.analysis.verdict import Check, verdict
 from argand.errors import nearest
-from argand.job import checks, criteria, planning, reporting
+from argand.job import attempts, checks, criteria, planning, precision, remedies, reporting
 from argand.job.planning import Need
 from argand.job.strengths import Strengths, at_no_strength
 from argand.report import text
@@ -62,6 +63,8 @@ class Result:
         """`finished` is given where the levels are cut in another way than the run planned."""
         first = strengths.begun[0]
         self.directory, self.settings, self.levels, self.trouble = directory, first.settings, first.begun, trouble
+        self.attempts = attempts.in_run(directory)
+        self.remedies = [note for folder in self.attempts for note in remedies.noted(folder)]
         self.strengths, self.trial = strengths, strengths.weakest
         every = [level for trial in strengths.begun for level in trial.begun]
         self._survey, self._interval = every[0].survey, self.settings.process.measure_every
@@ -71,17 +74,38 @@ class Result:
 
         own_checks = [  # one that names no observable that the run has is taken to mean all
             check if any(map(check.concerns, strengths.observables)) else replace(check, observables=())
-            for check in criteria.load(directory, first.rows)
+            for check in criteria.load(first.folder, first.rows)
         ]
-        self.checks = [*filter(None, [trouble]), *strengths.checks(), *own_checks]
+        if finished is None:
+            finished = not trouble and planning.in_all(strengths, own_checks) is Need.NOTHING
+        self.finished, self._next = finished, dict[str, Any]()
+        self.checks = self._advised(
+            [*filter(None, [trouble]), *strengths.checks(), *precision.checks(self.trial), *own_checks]
+        )
         self.checks_of_extras, self.verdict = checks.of_extras(self.trial), verdict(self.checks)
         self.observables = {
             name: replace(found, verdict=verdict(self.checks_of(name))) for name, found in strengths.observables.items()
         }
         self.corrected = self.trial.corrected
-        if finished is None:
-            finished = not trouble and planning.in_all(strengths, own_checks) is Need.NOTHING
-        self.finished = finished
+
+    def _advised(self, found: list[Check]) -> list[Check]:
+        """Mechanical advice gets its keys and its cost. Beside a failure, no doubt about the same says to go on."""
+        trial, fatal = self.trial, [check for check in found if check.outcome == "failed" and check.name != "storage"]
+        called = dict(remedies.called_for(trial, found)) if self.finished or trial.ended else {}
+        called = {check: one for check, one in called.items() if one.name != "spread" or len(self.attempts) == 1}
+        if called and not (trial.model.functions or trial.settings.process.hosted):
+            remedy = next(iter(called.values()))
+            words = remedy.words(self.directory, self.attempts[-1])
+            self._next = {"command": shlex.join(words), "seconds": remedy.seconds(trial)}
+
+        def advice(check: Check) -> str:
+            if check in called:
+                return f"{called[check].advice(trial)} {check.advice * (check.outcome == 'failed')}".strip()
+            names = check.observables or self.strengths.observables
+            lost = check.outcome == "inconclusive" and all(any(one.concerns(name) for one in fatal) for name in names)
+            return "" if lost else check.advice
+
+        return [replace(check, advice=advice(check)) for check in found]
 
     def checks_of(self, name: str) -> list[Check]:
         """Those that give an observable its verdict."""
@@ -128,7 +152,7 @@ class Result:
     @property
     def time(self) -> float:
         """The Langevin time that counts, per replica."""
-        level = self.trial.finest if self.settings.langevin.precision else self.trial.levels[0]
+        level = self.trial.finest if self.settings.goal else self.trial.levels[0]
         return level.survey.kept * self._interval / self.settings.process.replicas
 
     @cached_property
@@ -190,6 +214,8 @@ class Result:
                 "limit": process.limit if math.isfinite(process.limit) else None,
                 "sweeps_per_step": survey.sweeps / survey.steps if survey.steps else None,
             },
+            "remedies": self.remedies,
+            "next": self._next or None,
             "finished": self.finished,
             "time": self.time,
             "thermalisation": self.thermalisation,

@@ -96,7 +96,7 @@ def _effort(settings: Settings, chains: int, seed: int) -> Effort:
     model, given = settings.model, settings.langevin
     usual = model.scales.time if isinstance(model, MatrixModel) else LATTICE_TIME
     scale = min(given.time / usual, 1e12) if given.time else 1.0
-    return Effort(chains, seed, max(scale, 1.0) if given.precision else scale, given.precision)
+    return Effort(chains, seed, max(scale, 1.0) if settings.goal else scale, settings.goal)
 
 
 def _refuse_too_large(model: Model, chains: int, memory: int) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 
 import tomli_w
 
+from argand.dynamics import defaults
 from argand.errors import InputError
 from argand.job import runfile
 from argand.job.migration import settled, settled_tables
@@ -32,8 +33,15 @@ class Point:
     given: Settings
 
     @cached_property
-    def settings(self) -> Settings:
-        return self.given.resolved()
+    def provisional(self) -> Settings:
+        """Resolved, but with no pilot run."""
+        return self.given.resolved(defaults.untried)
+
+    @property
+    def weight(self) -> float:
+        """A guess of its cost, beside that of other points."""
+        process = self.provisional.process
+        return process.model.size * process.replicas * self.provisional.time / process.step
 
     @property
     def name(self) -> str:

@@ -74,6 +74,7 @@ class Scan:
             {
                 "parameters": {key: "inf" if value == math.inf else value for key, value in values.items()},
                 **point.as_dict(),
+                **({} if (point.directory / directory.RUN_FILE).exists() else {"step": None, "levels": []}),
             }
             for values, point in zip(self.parameters, self.points, strict=True)
         ]

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any
 
 from argand.analysis.verdict import Check
 from argand.errors import CannotRead, CannotWrite, DamagedFile, InputError
-from argand.job import runfile, stored
+from argand.job import attempts, runfile, stored
 from argand.job.driver import storage_failure
 from argand.job.levels import Level
 from argand.job.resources import Hardware
@@ -24,6 +25,7 @@ from argand.job.stopping import stoppable
 from argand.job.strengths import Strengths
 from argand.job.trial import Trial
 from argand.job.world import World
+from argand.report.progress import Points, preparing
 from argand.report.streams import log
 from argand.storage import checkpoint, directory
 from argand.storage.files import UNFINISHED
@@ -31,6 +33,7 @@ from argand.storage.history import StoredHistory, has_rows
 
 type Outcomes = dict[str, Result | InputError]  # by the point's name
 _SET_BY_THE_POINT = "langevin.start", "cooling.norm", "model.topology"  # in its own run file, as it is resolved
+_FOUND_BY_THE_POINT = "langevin.time", "langevin.longest"
 
 
 def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
@@ -40,12 +43,20 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
             earlier = ScanFile.load(path)
             scan = scan.continuing(earlier)
             scan.refuse_changes_from(earlier)
-            job.admit(*(point.settings for point in scan.points() if not _has_begun(path / point.name)))
+            _admit(job, [point for point in scan.points() if not _has_begun(path / point.name)])
             return _carry_out(job, path, scan)
     scan = scan.with_defaults({"seed": secrets.randbits(48)})
-    job.admit(*(point.settings for point in scan.points()))
+    _admit(job, scan.points())
     with directory.claimed(path, f"{scan.tables['model']['kind']}-scan") as path:
         return _carry_out(job, path, scan)
+
+
+def _admit(job: Job, points: list[Point]) -> None:
+    """A point's pilot run waits for its turn. The first one's shows most faults before anything is written."""
+    with preparing(job.progress):
+        job.admit(*(point.provisional for point in points))
+    for point in points[:1]:
+        job.resolved(point.given)
 
 
 def resume(job: Job, path: Path, keys: Mapping[str, Any]) -> Scan:
@@ -77,8 +88,8 @@ def _reported(path: Path, scan: ScanFile, keys: Mapping[str, Any], known: Outcom
                 trouble = Check(
                     "storage", "failed", f"{error}.", f"Remove {folder} and resume, to run the point again."
                 )
-        process = point.settings.process
-        empty = Level(point.settings, StoredHistory.empty(folder / directory.HISTORY, process.row, process.replicas))
+        process = point.provisional.process
+        empty = Level(point.provisional, StoredHistory.empty(folder / directory.HISTORY, process.row, process.replicas))
         return Result(folder, Strengths([Trial([empty])]), trouble)
 
     points = scan.points()
@@ -91,7 +102,7 @@ def _carry_out(job: Job, path: Path, scan: ScanFile) -> Scan:
     job.stop.signals.hold(path)
     directory.write_text(path / directory.SCAN_FILE, scan.text())
     portable = not chains[0][0].given.model.functions
-    if portable and 1 < world.size <= len(chains) and _room(replace(job, world=world.alone()), chains):
+    if portable and 1 < world.size <= len(chains) and room(replace(job, world=world.alone()), chains):
         outcomes = _joined(world.everywhere(_take_chains, path, chains, job.hardware, job.progress))
     else:
         outcomes = _side_by_side(job, path, chains)
@@ -112,11 +123,12 @@ def _joined(shares: Iterable[Outcomes]) -> Outcomes:
     return {name: outcome for share in shares for name, outcome in share.items()}
 
 
-def _room(job: Job, chains: list[list[Point]]) -> int:
+def room(job: Job, chains: list[list[Point]]) -> int:
     """How many chains one process should run at once: enough to keep its cores busy, and none if they do not fit."""
     hardware, neighbours = job.hardware, job.world.ranks_on_node
     threads = hardware.threads_for(neighbours) if hardware.device == "cpu" else 1
-    ensembles = (Spread(point.settings.process.unaveraged, hardware, job.world) for chain in chains for point in chain)
+    processes = {point.provisional.size: point.provisional.process for chain in chains for point in chain}
+    ensembles = (Spread(process.unaveraged, hardware, job.world) for process in processes.values())
     try:
         return min([len(chains), *(each.room_for_others(threads, hardware.memory // neighbours) for each in ensembles)])
     except InputError:
@@ -129,30 +141,33 @@ def _take_chains(world: World, path: Path, chains: list[list[Point]], hardware: 
 
 
 def _side_by_side(job: Job, path: Path, chains: list[list[Point]]) -> Outcomes:
-    if job.world.size > 1 or (at_once := _room(job, chains)) < 2:
-        return _joined(_follow(job, path, chain, job.progress) for chain in chains)
+    tally = Points({point.name: point.weight for chain in chains for point in chain}) if job.progress else None
+    if job.world.size > 1 or (at_once := room(job, chains)) < 2:
+        return _joined(_follow(job, path, chain, tally) for chain in chains)
     hardware = replace(job.hardware, threads=job.hardware.threads_for(job.world.ranks_on_node) // at_once)
 
     def follow(chain: list[Point]) -> Outcomes:
-        return _follow(Job(job.world.alone(), hardware, job.stop, progress=False), path, chain, job.progress)
+        return _follow(Job(job.world.alone(), hardware, job.stop, progress=False), path, chain, tally)
 
     with ThreadPoolExecutor(at_once) as pool:
         return _joined(pool.map(follow, chains))
 
 
-def _follow(job: Job, path: Path, chain: list[Point], announce: bool) -> Outcomes:
+def _follow(job: Job, path: Path, chain: list[Point], tally: Points | None) -> Outcomes:
     outcomes: Outcomes = {}
     neighbour: Result | None = None  # the last that did not run away
     for point in chain:
         if job.stop.due():
             break
+        began, job = time.monotonic(), replace(job, later=tally.after(point.name) if tally else 0.0)
         try:
             outcomes[point.name] = result = _run(job, path / point.name, point, neighbour).released()
         except InputError as error:
             outcomes[point.name] = error
             break
-        if announce:
-            log(f"{point.name}: {standing(result)}, after {result.seconds:.1f} s")
+        if tally:
+            so_far = tally.ended(point.name, worked=time.monotonic() - began > result.seconds / 4)
+            log(f"{point.name}: {standing(result)}, after {result.seconds:.1f} s; {so_far}")
         ran_away = result.stopped_by and result.stopped_by.name != "storage"
         if not ran_away:
             neighbour = result
@@ -176,19 +191,21 @@ def _refuse_another(folder: Path, point: Point) -> None:
 
 
 def _run(job: Job, folder: Path, point: Point, neighbour: Result | None) -> Result:
-    settings = point.settings
     if _has_begun(folder):
         _refuse_another(folder, point)
-        keys = {key: settings.flat().get(key) for key in FREE_KEYS}
-        if settings.langevin.precision:  # the point has found its own time
-            keys["langevin.time"] = max(settings.time, stored.settings_in(folder).time)
+        given, own = point.given.flat(), stored.settings_in(attempts.in_run(folder)[-1])
+        keys = {key: given.get(key) for key in FREE_KEYS if key in given or key not in _FOUND_BY_THE_POINT}
+        keys.pop("langevin.retry", None)
+        if point.given.langevin.time and (point.given.goal or point.given.langevin.longest):
+            keys["langevin.time"] = max(point.given.time, own.time)
         return job.resume(folder, keys)
     if (folder / directory.RUN_FILE).exists():
         with directory.locked(folder):
             shutil.rmtree(folder / directory.HISTORY, ignore_errors=True)
             (folder / f"{checkpoint.NEWEST}{UNFINISHED}").unlink(missing_ok=True)
             (folder / directory.RUN_FILE).unlink()
+    settings = job.resolved(point.given)
     if neighbour and (neighbour.settings.process.unitary or not settings.process.unitary):
-        start = str(neighbour.directory / checkpoint.NEWEST)
+        start = str(neighbour.strengths.begun[0].folder / checkpoint.NEWEST)
         settings = replace(settings, langevin=replace(settings.langevin, start=start))
     return job.begin(folder, settings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -23,11 +23,14 @@ from argand.models.observables import summarised
 from argand.models.typed import Typed
 from argand.storage import configurations, history
 
-_MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
-_SMALL_LEVEL, _LARGE_LEVEL, _FEWEST_ROWS = 5e6, 256e6, 32  # bytes, at the default time and at the user's
+MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
+_SMALL_LEVEL, _FEWEST_ROWS = 5e6, 32  # bytes
+_LONGEST = 8  # times the default time
 # These say how long to run and what to keep. All others decide the trajectory.
 FREE_KEYS = (
     "langevin.time",
+    "langevin.longest",
+    "langevin.retry",
     "langevin.precision",
     "langevin.minutes",
     "langevin.thermalise",
@@ -66,10 +69,7 @@ class Settings:
         settings = cls(KINDS[kind].read(model), *others)
         norm = norms.fitted(settings.cooling.norm, settings.model)
         settings = replace(settings, cooling=replace(settings.cooling, norm=norm))
-        lattice = defaults.is_lattice(settings.model)
-        if settings.langevin.precision and settings.langevin.time is None and lattice:
-            settings = settings._filled(time=defaults.LATTICE_TIME / 5)
-        return settings._filled(start=defaults.start(settings.model), time=defaults.LATTICE_TIME if lattice else None)
+        return settings._filled(start=defaults.start(settings.model))
 
     @classmethod
     def stored(cls, tables: Mapping[str, Mapping[str, Any]]) -> Settings:
@@ -78,7 +78,7 @@ class Settings:
         if model.get("kind") == "yang-mills" and len(model.get("lattice", ())) == 4:
             model.setdefault("topology", False)
         settings = cls.read(settled_tables({**tables, "model": model}))
-        return settings._filled(probes=False, coupled=False, averaged=1, retry=())
+        return settings._filled(probes=False, coupled=False, averaged=1, adaptive=True, retry=())
 
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
@@ -97,32 +97,39 @@ class Settings:
     def text(self) -> str:
         return tomli_w.dumps(self.tables())
 
-    def resolved(self) -> Settings:
+    def resolved(self, pilot: Callable[..., dict[str, float]] = defaults.in_flat_space) -> Settings:
         """With the program's choices filled in, but for the limit."""
         self.refuse_misfits()
         model, given = self.model, self.langevin
         settings = self._filled(seed=secrets.randbits(48), replicas=defaults.replicas(model), probes=True)
+        if defaults.is_lattice(model):
+            settings = settings._filled(time=defaults.LATTICE_TIME / (5 if self.goal else 1))
         disturbed = bool(self.cooling.stabilisation or given.imaginary_noise or (given.averaged or 1) > 1)
         scheme = given.scheme or defaults.scheme(model, disturbed)
-        settings = settings._filled(scheme=scheme, coupled=isinstance(model, FlatModel))
+        settings = settings._filled(scheme=scheme, adaptive=scheme != ONE_DRIFT, coupled=isinstance(model, FlatModel))
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
         if isinstance(model, LinkModel):
             step = given.step or defaults.step(model, scheme, given.step_check)
-            self._refuse_too_many(min(step, given.measure_every or step))
+            settings._refuse_too_many(min(step, given.measure_every or step))
             settings = settings._filled(step=step, measure_every=defaults.interval_for(model, scheme, step))
             if given.start == "favoured" and not any(model.favoured_sector):
                 settings = replace(settings, langevin=replace(settings.langevin, start="apart"))
-        elif None in (given.step, given.measure_every, given.time, given.drift_threshold, given.spread):
+        elif None in (given.step, given.measure_every, settings.langevin.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process.unaveraged
-            settings = settings._filled(**defaults.in_flat_space(trial, given.step, given.step_check))
+            settings = settings._filled(**pilot(trial, given.step, given.step_check))
 
         step, interval = settings.process.step, settings.process.measure_every
         if given.measure_every:
             settings, interval = settings._filled(averaged=1), interval / (given.averaged or 1)
         else:
-            most = _LARGE_LEVEL if given.time else _SMALL_LEVEL
-            settings = settings._spaced(interval, given.averaged or settings.averaging_within(most))
+            plain = given.time or self.output.save_every or defaults.is_lattice(model)
+            settings = settings.spaced(
+                interval, given.averaged or (1 if plain else settings.averaging_within(_SMALL_LEVEL))
+            )
+        settings = settings._filled(
+            retry=self._retries(settings), longest=None if given.time else _LONGEST * settings.time
+        )
         if isinstance(model, RandomMatrix):
             kernel = model.decoupled_kernel(min(step, interval)) if settings.process.cooled else 1.0
             settings = settings._filled(decoupled_kernel=kernel)
@@ -135,7 +142,18 @@ class Settings:
             raise InputError(f"langevin.averaged is not for {ONE_DRIFT!r}, whose check needs single measurements")
         return settings
 
-    def _spaced(self, interval: float, averaged: int) -> Settings:
+    def _retries(self, resolved: Settings) -> tuple[str, ...]:
+        """Only the program's own choices are changed, and a run that saves or repeats itself keeps them."""
+        given, quickest = self.langevin, resolved.process.scheme == ONE_DRIFT
+        chosen = {
+            "spread": resolved.process.spread and given.spread is None,
+            "scheme": quickest and not (given.scheme or given.step or given.measure_every or given.drift_threshold),
+            "limit": isinstance(self.model, LinkModel) and not self.cooling.limit,
+            "averaged": not (quickest or given.averaged or given.measure_every),
+        }
+        return () if self.output.save_every or self.cooling.stabilisation else tuple(k for k in chosen if chosen[k])
+
+    def spaced(self, interval: float, averaged: int) -> Settings:
         langevin = replace(self.langevin, measure_every=float(f"{interval * averaged:.15g}"), averaged=averaged)
         return replace(self, langevin=langevin)
 
@@ -146,20 +164,20 @@ class Settings:
         return self.rows(self.time) * process.replicas * (process.row.itemsize - 8 * len(history.COUNTS))
 
     def averaging_within(self, most_bytes: float) -> int:
-        """How many measurements each row must sum up for that. The bias of shortened steps shows only in single ones."""
+        """How many measurements each row must sum up for that."""
         process = self.process
         names = process.model.observed
-        if self.level_bytes <= most_bytes or process.scheme == ONE_DRIFT or set(names) & set(map(summarised, names)):
+        if self.level_bytes <= most_bytes or set(names) & set(map(summarised, names)):
             return process.averaged
-        pairs = self._spaced(process.unaveraged.measure_every, 2)
+        pairs = self.spaced(process.unaveraged.measure_every, 2)
         fitting, most = math.ceil(2 * pairs.level_bytes / most_bytes), 2 * pairs.rows(self.time) // _FEWEST_ROWS
         return averaged if (averaged := min(fitting, most)) > 2 else 1
 
     def _refuse_too_many(self, step: float) -> None:
         for name, time in ("time", self.time), ("thermalise", self.langevin.thermalise or 0):
-            if time / step > _MOST_STEPS:
+            if time / step > MOST_STEPS:
                 why = "" if self.langevin.step else ", the step that the couplings in [model] need"
-                raise InputError(f"langevin.{name} = {time:g} takes more than {_MOST_STEPS:g} steps of {step:g}{why}")
+                raise InputError(f"langevin.{name} = {time:g} takes more than {MOST_STEPS:g} steps of {step:g}{why}")
 
     def refuse_misfits(self) -> None:
         """Keys that do not go with the model."""
@@ -207,7 +225,8 @@ class Settings:
         return self.model.unused(*kernels.formulas_in(self.model, self.langevin.kernel or 1))
 
     def limited(self) -> Settings:
-        return replace(self, cooling=replace(self.cooling, limit=self.cooling.limit or defaults.limit(self.process.unaveraged)))
+        limit = self.cooling.limit or defaults.limit(self.process.unaveraged)
+        return replace(self, cooling=replace(self.cooling, limit=limit))
 
     def lasting(self, time: float) -> Settings:
         return replace(self, langevin=replace(self.langevin, time=time))
@@ -224,6 +243,17 @@ class Settings:
         """Of resolved settings."""
         assert self.langevin.time
         return self.langevin.time
+
+    @property
+    def size(self) -> tuple[Any, ...]:
+        """Of resolved settings: what decides the memory that they need."""
+        process, model = self.process, self.model
+        return model.shape, model.site_shape, process.replicas, process.scheme, model.fields, process.row.itemsize
+
+    @property
+    def goal(self) -> float | None:
+        """The precision, unless there is none."""
+        return self.langevin.precision if self.langevin.precision != math.inf else None
 
     def rows(self, time: float) -> int:
         """How many measurements cover this Langevin time."""

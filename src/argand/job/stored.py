@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from argand.analysis.verdict import Check
 from argand.errors import CannotRead, DamagedFile, InputError
-from argand.job import criteria, levels, planning, runfile, strengths
+from argand.job import attempts, criteria, levels, planning, runfile, strengths
 from argand.job.levels import Level
 from argand.job.planning import Need
+from argand.job.remedies import Remedy
 from argand.job.result import Result
-from argand.job.settings import Settings
+from argand.job.settings import FREE_KEYS, Settings
 from argand.job.strengths import Strengths
 from argand.job.trial import Trial
 from argand.storage import directory
@@ -47,18 +50,50 @@ def report(path: Path, keys: Mapping[str, Any]) -> Result:
 
 
 def _report(path: Path, keys: Mapping[str, Any]) -> Result:
-    stored = settings_in(path)
+    stored = settings_in(folder := attempts.in_run(path)[-1])
     settings = changed(stored, keys, _REPORT_KEYS)
     if settings.process.limit > stored.process.limit:
         raise InputError(f"cooling.limit can only be lowered: replicas were retired at {stored.process.limit:g}")
     if settings == stored:
-        return Result(path, read(path, stored))
-    finished = need_of(path, read(path, stored)) is Need.NOTHING  # a run is planned by its own cut
-    return Result(path, read(path, settings), finished=finished)
+        return result(path, read(folder, stored))
+    finished = need_of(read(folder, stored)) is Need.NOTHING  # a run is planned by its own cut
+    return Result(path, read(folder, settings), finished=finished)
 
 
-def need_of(path: Path, found: Strengths) -> Need:
-    return planning.in_all(found, criteria.load(path, found.begun[0].rows))
+def result(path: Path, last: Strengths, trouble: Check | None = None) -> Result:
+    """Of the last attempt, unless the one before knows more."""
+    earlier = ahead_of(path, last)
+    return Result(path, earlier or last, trouble, False if earlier else None)
+
+
+def ahead_of(path: Path, last: Strengths) -> Strengths | None:
+    if len(folders := attempts.in_run(path)) < 2 or all(level.finished for level in last.weakest.begun):
+        return None
+    earlier = read(folders[-2], settings_in(folders[-2]))
+    return earlier if attempts.knows_more(earlier.weakest, last.weakest) else None
+
+
+def resumed(path: Path, keys: Mapping[str, Any]) -> tuple[Path, Settings]:
+    """The attempt to go on with. Once a precision is taken off, the time that it had planned is not run."""
+    before = settings_in(folder := attempts.in_run(path)[-1])
+    settings = changed(before, keys, FREE_KEYS)
+    if settings.time != before.time and settings.langevin.longest == before.langevin.longest:
+        return folder, replace(settings, langevin=replace(settings.langevin, longest=None))
+    if not before.goal or settings.goal:
+        return folder, settings
+    if earlier := ahead_of(path, found := read(folder, before)):
+        attempts.discard(folder)  # it has only repeated a part of the earlier one
+        folder, found = attempts.in_run(path)[-1], earlier
+        settings = changed(earlier.begun[0].settings, keys, FREE_KEYS)
+    if found.begun[0].gives_errors:
+        rows = min(level.survey.kept // settings.process.replicas for level in found.begun[0].begun)
+        settings = settings.lasting(min(settings.time, float(f"{max(rows, 1) * settings.process.measure_every:.12g}")))
+    write_settings(folder, settings)
+    return folder, settings
+
+
+def need_of(found: Strengths) -> Need | Remedy:
+    return planning.in_all(found, criteria.load(found.begun[0].folder, found.begun[0].rows))
 
 
 def read(path: Path, run: Settings) -> Strengths:
@@ -86,8 +121,8 @@ def with_weaker(
 
 
 def _weakened(folder: Path, run: Settings, number: int) -> Settings:
-    """Under `precision` it may have found a longer time of its own."""
+    """It may have found a longer time of its own."""
     settings = strengths.settings_of(run, number)
-    if not (settings.langevin.precision and (folder / directory.RUN_FILE).exists()):
+    if not ((settings.goal or settings.langevin.longest) and (folder / directory.RUN_FILE).exists()):
         return settings
     return settings.lasting(max(run.time, settings_in(folder).time))

@@ -47,7 +47,7 @@ class Strengths:
     def __init__(self, trials: Sequence[Trial]) -> None:
         self.begun, process = trials, trials[0].settings.process
         self.stabilised = bool(process.stabilisation) and not process.unitary
-        self.trials = list(takewhile(_gives_errors, trials)) or [trials[0]]
+        self.trials = list(takewhile(lambda trial: trial.gives_errors, trials)) or [trials[0]]
         self.weakest = self.trials[-1]
         self.observables = {
             name: at_no_strength([trial.observables[name] for trial in self.trials]) for name in process.model.observed
@@ -65,7 +65,7 @@ class Strengths:
     @property
     def need_another(self) -> bool:
         wanted = self.stabilised and self.weakest.settings.langevin.step_check and len(self.begun) < _MOST_RUNS
-        return wanted and all(map(_gives_errors, self.begun)) and (len(self.trials) < 2 or bool(self._acting))
+        return wanted and all(one.gives_errors for one in self.begun) and (len(self.trials) < 2 or bool(self._acting))
 
     def checks(self) -> list[Check]:
         """The result rests on the weakest run, so it is the one on trial."""
@@ -88,10 +88,6 @@ class Strengths:
             advice = "Resume, for long enough to give errors"
             advice += "." if self.weakest.settings.langevin.step_check else ", with langevin.step_check = true."
         return Check(name, "inconclusive", detail, advice)
-
-
-def _gives_errors(trial: Trial) -> bool:
-    return not trial.ended and all(estimate.error for estimate in trial.judged.values())
 
 
 def _change(before: Estimate, last: Estimate) -> np.ndarray:

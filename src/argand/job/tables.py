@@ -29,6 +29,7 @@ from argand.keys.tables import Keys, Named, key
 from argand.storage import configurations
 
 _MOST_VALUES, _LARGEST_MATRIX = 2**16, 1024
+RETRIES = "spread", "scheme", "limit", "averaged"  # what a run may change, and begin again
 
 
 def _start(value: Any) -> str | tuple[complex, ...]:
@@ -39,6 +40,13 @@ def _start(value: Any) -> str | tuple[complex, ...]:
     if not str(value).isprintable():
         raise ValueError('must be "cold", "apart", "favoured", "hot", a value, or the path of a configuration')
     return str(value) if value in STARTS else os.path.abspath(os.path.expanduser(value))
+
+
+def _precision(value: Any) -> float:
+    try:
+        return real(0, strictly=True, infinite=True)(value)
+    except ValueError:
+        raise ValueError("must be a number over 0, or inf for none") from None
 
 
 def _number_or_formula(value: Any) -> complex | str:
@@ -57,14 +65,16 @@ def _kernel(value: Any) -> Given:
 class Langevin(Keys):
     table: ClassVar[str] = "langevin"
     time: float | None = key(positive, None)
-    precision: float | None = key(positive, None)
+    longest: float | None = key(not_negative, None)
+    retry: tuple[str, ...] | None = key(listed(choice(*RETRIES), len(RETRIES)), None)
+    precision: float | None = key(_precision, None)
     minutes: float | None = key(real(0, strictly=True, infinite=True), None)
     thermalise: float | None = key(not_negative, None)
     replicas: int | None = key(whole(1, MOST_REPLICAS), None)
     seed: int | None = key(whole(0, 2**63 - 1), None)
     step: float | None = key(real(1e-30), None)
     scheme: str | None = key(choice(*SCHEMES), None)
-    adaptive: bool = key(truth, True)
+    adaptive: bool | None = key(truth, None)
     drift_threshold: float | None = key(positive, None)
     step_check: bool = key(truth, True)
     corrections: bool | None = key(truth, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -76,6 +77,14 @@ class Trial:
         return not self.ended and self.levels[0].survey.kept >= _FEWEST_ROWS * self.settings.process.replicas
 
     @property
+    def gives_errors(self) -> bool:
+        return not self.ended and all(estimate.error for estimate in self.judged.values())
+
+    @property
+    def folder(self) -> Path:
+        return self.begun[0].history.folder.parent
+
+    @property
     def awaits_examination(self) -> bool:
         return (self.has_evidence or self.ended) and not self.examination
 
@@ -113,7 +122,7 @@ class Trial:
     def tail(self) -> tail.Tail:
         counts, edges = self.evidence[-1].census, EDGES * self.settings.process.drift_scale
         census = tail.Census(edges[1:], counts[1:] / counts[0]) if counts[0] else None
-        return tail.Tail(self.evidence[-1].drifts, self.samples_per_block, census)
+        return tail.Tail(self.evidence[-1].drifts, self.samples_per_block, census, self.evidence[-1].row_drifts)
 
     @property
     def can_hide(self) -> bool:
@@ -126,6 +135,10 @@ class Trial:
         process = self.settings.process
         times = process.averaged // max(1, math.ceil(2 * self.longest_tau / process.unaveraged.measure_every))
         return max(1, times) * (math.prod(self.model.shape) if len(self.model.shape) > 1 else 1)
+
+    @property
+    def samples(self) -> int:
+        return max(1, len(self.evidence[-1].drifts) * self.samples_per_block)
 
     def curves(self, power: int = 1, names: Iterable[str] | None = None) -> dict[str, boundary.Curve]:
         """A run that is older than the witnesses has none."""

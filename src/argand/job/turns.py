@@ -20,7 +20,7 @@ from argand.job.settings import Settings
 from argand.job.spectra import Spectrum
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
-from argand.report.progress import Watch
+from argand.report.progress import Status, Watch
 from argand.storage import checkpoint, directory
 from argand.storage.history import StoredHistory
 
@@ -43,9 +43,10 @@ class Turns:
         note: Callable[[int], None],
     ) -> None:
         self._path, self._run, self._count, self._ensemble_for, self._stop = path, run, count, ensemble_for, stop
-        self._note, self._done = note, [0] * count  # rows
+        self._note, self._done = note, [checkpoint.reached(levels.folder_of(path, k)) or 0 for k in range(count)]
+        self._planned = [Schedule(levels.settings_of(run, k, count)).expected for k in range(count)]  # rows
 
-    def take(self, watch: Watch) -> tuple[list[Level], Check | None]:
+    def take(self, watch: Status) -> tuple[list[Level], Check | None]:
         """Until all have finished, one has failed, or the job must stop."""
         found: list[Level] = []
         while True:
@@ -55,7 +56,7 @@ class Turns:
             if over or idle or trouble or self._stop.due():
                 return found, trouble
 
-    def _round(self, before: list[Level], watch: Watch) -> tuple[list[Level], Check | None]:
+    def _round(self, before: list[Level], watch: Status) -> tuple[list[Level], Check | None]:
         now, stop, found, trouble = time.monotonic(), self._stop, list[Level](), None
         turn = min(max(_FIRST_TURN, now - stop.began), stop.left / 2**self._count) if self._count > 1 else math.inf
         for level in range(self._count):
@@ -69,10 +70,12 @@ class Turns:
             self._run = found[0].settings
         return found, trouble
 
-    def _watch_all(self, watch: Watch, level: int, done: int, expected: int, rows: np.ndarray) -> None:
-        """Each level costs twice as much as the one before."""
-        self._done[level] = done
-        watch(min(expected, sum(n << k for k, n in enumerate(self._done)) // (2**self._count - 1)), expected, rows)
+    def _watch_all(self, watch: Status, level: int, done: int, expected: int, rows: np.ndarray) -> None:
+        """Each level costs twice as much as the one before, and takes about as long to thermalise."""
+        self._done[level], more = done, expected - self._planned[level]
+        ends = [max(planned + more, had) for planned, had in zip(self._planned, self._done, strict=True)]
+        so_far, in_all = (sum(count << k for k, count in enumerate(counts)) for counts in (self._done, ends))
+        watch.update(len(rows) << level, so_far, in_all, max(ends) * self._run.process.measure_every, rows)
 
     def _advance(self, level: int, pause: Callable[[int], bool] | None, watch: Watch) -> tuple[Level, Check | None]:
         """With no `pause`, it is only read."""

@@ -18,6 +18,18 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def duration(seconds: float) -> str:
+    units = ("years", 365.25 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60), ("s", 1)
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), units[-1])
+    return f"{float(f'{max(seconds / size, 1):.2g}'):g} {name}"
+
+
+def amount(size: float) -> str:
+    """Of bytes."""
+    name, unit = next((pair for pair in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)) if size >= pair[1]), ("kB", 1e3))
+    return f"{float(f'{size / unit:.2g}'):g} {name}"
+
+
 def _short(value: Any) -> str:
     text = " ".join(str(value).split())
     return text if len(text) <= WIDTH else text[: WIDTH - 2] + " …"
@@ -60,9 +72,12 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             "norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)
             + f"retirements {run['retirements']}",
             "",
+            *(line for remedy in run["remedies"] for line in textwrap.wrap(remedy, WIDTH, subsequent_indent="    ")),
+            *[""] * bool(run["remedies"]),
             *verdict(run),
             "",
             f"stored in {run['directory']}",
+            *([f"next, for about {duration(step['seconds'])}:  {step['command']}"] if (step := run["next"]) else []),
             *([] if run["finished"] or run["verdict"] == "failed" else [unfinished(run["directory"])]),
         ]
     )

@@ -12,7 +12,7 @@ from argand.storage.files import UNFINISHED, names_in, replacing
 
 RUN_FILE, SCAN_FILE, HISTORY, CONFIGURATIONS = "run.toml", "scan.toml", "history", "configurations"
 CRITERIA, REPORT, EIGENVALUES = "criteria.json", "report.html", "eigenvalues.h5"
-DIRAC, EXAMINATION = "dirac.h5", "examination.h5"
+DIRAC, EXAMINATION, REMEDIES = "dirac.h5", "examination.h5", "remedies.json"
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import numpy as np
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import BEYOND, Evidence, mean_of
 from argand.analysis.extrapolation import weights
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 
 _FAR, _FEWEST_BEYOND = 0.011, 10  # a plateau begins where this share of the rows lies beyond, and ends at so many
 _SURE, _FLAT, _FEWEST_UNITS = 5.0, 0.6, 12  # standard deviations; what a plateau keeps over a decade of rows
@@ -83,11 +83,11 @@ def corrected(raw: Estimate, first: Curve, second: Curve) -> Estimate | None:
 
 
 def checks(curves: Mapping[str, Curve], corrections: Mapping[str, Estimate], extrapolated: bool) -> list[Check]:
-    if not curves or min(curve.units for curve in curves.values()) < _FEWEST_UNITS:
-        detail = "Too little was measured." if curves else "No observable is a formula, so L_c O is not known."
-        return [
-            Check("boundary terms", "inconclusive", detail, "Run for longer, with an observable that is a formula.")
-        ]
+    if not curves:
+        detail = "No observable is a formula, so L_c O is not known."
+        return [Check("boundary terms", "inconclusive", detail, "Run again with an observable that is a formula.")]
+    if min(curve.units for curve in curves.values()) < _FEWEST_UNITS:
+        return [too_short("boundary terms", "Too little was measured.")]
     return [_at_infinity(curves, corrections, extrapolated), _identities(curves, extrapolated)]
 
 
@@ -108,7 +108,7 @@ def _at_infinity(curves: Mapping[str, Curve], corrections: Mapping[str, Estimate
         )
     advice = "The process has converged to a wrong answer. Change the variables, the kernel or the parameters."
     if not corrections:
-        advice += " A long run with langevin.corrections = true may estimate how wrong it is."
+        advice += " A new, long run with langevin.corrections = true may estimate how wrong it is."
     return Check(name, "failed", detail, advice)
 
 
@@ -118,5 +118,5 @@ def _identities(curves: Mapping[str, Curve], extrapolated: bool) -> Check:
         return Check(name, "passed", f"⟨L_c O⟩ = 0 holds within {worst:.1f} standard deviations.")
     broken = named(key for key, pull in pulls.items() if pull >= _SURE - 0.5)
     detail = f"⟨L_c O⟩ is up to {worst:.1f} standard deviations from zero, for {broken}."
-    advice = "Lower langevin.step, and raise langevin.thermalise. If it stays, the process has no proper equilibrium."
+    advice = "Run again with a smaller langevin.step. If it stays, the process has no proper equilibrium."
     return Check(name, "failed" if extrapolated and worst > 2 * _SURE else "inconclusive", detail, advice)

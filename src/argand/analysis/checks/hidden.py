@@ -5,7 +5,7 @@ L_c O has only the drift that O depends on. A boundary term at infinity needs it
 
 from argand.analysis.checks.tail import ADVICE, Tail
 from argand.analysis.evidence import Evidence
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 
 _POWERS = 1.5, 1.65
 
@@ -21,4 +21,4 @@ def check(evidence: Evidence) -> Check:
     powers = named(f"{key} with the power {tails[key].power:.2g}" for key in heavy or doubtful)
     if heavy:
         return Check(name, "failed", f"These fall too slowly: {powers}.", ADVICE)
-    return Check(name, "inconclusive", f"These may fall too slowly: {powers}.", "A longer run reaches farther out.")
+    return too_short(name, f"These may fall too slowly: {powers}. A longer run looks farther out.")

@@ -9,12 +9,13 @@ from argand.analysis.estimates import Estimate
 from argand.analysis.gamma import FEWEST_SAMPLES
 from argand.analysis.survey import Survey
 from argand.analysis.thermalisation import MARGIN
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 
 ENDING = ("storage", "runaway", "retirement", "solver")  # the checks whose failure ends a run
 _LONG_LIFE = 20  # autocorrelation times
 _JUMP = 1e3  # times a large drift
 _HEADROOM = 4  # of the limit over the mean norm
+_RAISE_LIMIT = "Run again with a higher cooling.limit, and see that the result settles."
 
 
 def runaway(survey: Survey, levels: Sequence[Survey], interval: float) -> Check:
@@ -46,14 +47,14 @@ def retirement(survey: Survey, estimates: Mapping[str, Estimate], interval: floa
         return Check("retirement", "failed", f"{detail} They run away before they have thermalised.", advice)
     if survey.sample.limit < _HEADROOM * (survey.mean_norm or 0):
         detail += f" The limit cuts into the norm's usual range about {survey.mean_norm:.2g}, which biases the result."
-        return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
+        return Check("retirement", "inconclusive", detail, _RAISE_LIMIT, remedy="limit")
     memory = max((estimate.tau_int or 0 for estimate in estimates.values()), default=0) / interval
     if 2 * memory * survey.retirements**2 > survey.kept > 0:  # each moves a mean by about 1/n, and its error is 1/√n
         detail += " That is more than the root of the number of independent samples, so it may bias the result."
-        return Check("retirement", "inconclusive", detail, "Raise cooling.limit, and see that the result settles.")
+        return Check("retirement", "inconclusive", detail, _RAISE_LIMIT, remedy="limit")
     if survey.life < _LONG_LIFE * memory:
         detail += " That is few autocorrelation times, so the selection may bias the result."
-        return Check("retirement", "inconclusive", detail, "Compare with another cooling.limit.")
+        return Check("retirement", "inconclusive", detail, _RAISE_LIMIT, remedy="limit")
     return Check("retirement", "passed", detail)
 
 
@@ -65,28 +66,29 @@ def jumps(surveys: Sequence[Survey], scale: float) -> Check:
         return Check("jumps", "passed", "No drift was far beyond what the steps can follow.")
     detail = f"Between two measurements the drift leapt from under about {scale:.2g} to as much as {largest:.2g}."
     detail += f" That ended the lives of {parted} replicas." * bool(parted)
-    advice = "The process meets a pole, or the step is unstable. Run again with a smaller langevin.step."
-    return Check("jumps", "inconclusive", detail, advice)
+    detail += " The process meets a pole, or the step is unstable."
+    advice = "Run again with a smaller langevin.step."
+    return Check("jumps", "inconclusive", detail, advice, remedy="step")
 
 
-def thermalisation(surveys: Sequence[Survey], estimates: Mapping[str, Estimate], interval: float) -> Check:
+def thermalisation(
+    surveys: Sequence[Survey], estimates: Mapping[str, Estimate], interval: float, chosen: bool
+) -> Check:
+    """`chosen` says that the cut is the user's."""
     survey = max(surveys, key=lambda survey: len(set(survey.unsettled) & set(estimates)))
     detail = f"The first {survey.sample.cut * interval:.4g} units of time after each start are left out."
     needed = MARGIN * max(survey.settling.values()) * interval
     if not (unsettled := [name for name in survey.unsettled if name in estimates]):
         return Check("thermalisation", "passed", detail)
-    return Check(
-        "thermalisation",
-        "inconclusive",
-        f"{detail} Not settled by then: {named(unsettled)}.",
-        f"The history asks for a cut of {needed:.3g}: set langevin.thermalise to that, and run for longer.",
-        tuple(unsettled),
-    )
+    detail += f" Not settled by then: {named(unsettled)}. The history asks for a cut of {needed:.3g}."
+    if not chosen:
+        return too_short("thermalisation", detail, unsettled)
+    advice = f"Resume with langevin.thermalise = {needed:.3g}."
+    return Check("thermalisation", "inconclusive", detail, advice, tuple(unsettled))
 
 
 def length(survey: Survey, estimates: Mapping[str, Estimate]) -> Check:
     if short := [name for name, estimate in estimates.items() if estimate.error is None]:
         detail = f"The history is too short to give an error for {named(short)}."
-        advice = f"Resume with a longer langevin.time: it takes {FEWEST_SAMPLES} independent, thermalised samples."
-        return Check("length", "inconclusive", detail, advice, tuple(short))
+        return too_short("length", f"{detail} It takes {FEWEST_SAMPLES} independent, thermalised samples.", short)
     return Check("length", "passed", f"The {survey.kept} measurements are enough to give errors.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Cells, Evidence, mean_of
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 
 _UNLIKELY = 2e-4  # for all the observables together
 _SLOW, _FROZEN = 2.0, 12.0  # the variance among replicas, over what their own halves account for
@@ -81,18 +81,22 @@ def replicas(evidence: Evidence, estimates: Mapping[str, Estimate], time: float,
     concerned = () if started_apart is False else concerned
     if frozen:
         detail = f"The replicas sit in different places, in {named(frozen)}. The result depends on where they started."
-        advice = "A barrier or a zero of the weight divides them. Run for far longer, or change the variables."
+        advice = "A barrier or a zero of the weight divides them. Change the variables, or lower the barrier."
         return Check(name, "failed", detail, advice, concerned)
-    advice = "Resume with a longer langevin.time."
     if differing:
         detail = f"The replicas disagree on {named(differing)} by more than their histories allow."
-        return Check(name, "inconclusive", detail, advice, concerned)
+        return too_short(name, detail, concerned)
     if slow:
         detail = f"Each replica has run for under {MIXED} autocorrelation times of {named(slow)}."
-        return Check(name, "inconclusive", detail, advice, concerned)
+        return too_short(name, detail, concerned)
     if started_apart is False:
         detail = "The replicas agree, but too few started apart to show a region that they cannot reach."
-        return Check(name, "inconclusive", detail, f"Run at least {FEWEST_STARTS} replicas from a hot start.")
+        return Check(
+            name,
+            "inconclusive",
+            detail,
+            f'Run again with langevin.start = "hot" and at least {FEWEST_STARTS} replicas.',
+        )
     which = ", which started apart" if started_apart else ""
     return Check(name, "passed", f"No disagreement shows among the replicas{which}.")
 
@@ -113,8 +117,7 @@ def halves(evidence: Evidence, names: Sequence[str]) -> Check:
     limit = -ndtri(_UNLIKELY / (4 * max(len(pulls), 1)))
     if moving := [name for name, pull in pulls.items() if pull > limit]:
         detail = f"The two halves of the run differ by {max(pulls.values()):.1f} errors in {named(moving)}."
-        advice = "Raise langevin.thermalise, and run for longer."
-        return Check("stationarity", "inconclusive", detail, advice, _with_followers(cells, moving, names))
+        return too_short("stationarity", detail, _with_followers(cells, moving, names))
     return Check("stationarity", "passed", "The early and the late half of the run agree.")
 
 

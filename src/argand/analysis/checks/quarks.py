@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from argand.analysis.checks.tail import HEAVY, LIGHT, Tail
-from argand.analysis.verdict import Check
+from argand.analysis.verdict import Check, too_short
 
 _ERRATIC = 3.0  # iterations, over the usual number
 _NEAR, _HOLE = 0.25, 0.5  # a real part over the mass; the nearest eigenvalue's size over the farthest's
@@ -42,7 +42,7 @@ def drift(tail: Tail) -> Check:
     """One small eigenvalue acts on many links, so the sites do not dilute it."""
     name = "quark drift"
     if not tail.enough:
-        return Check(name, "inconclusive", "There are too few blocks of time.", "Resume with a longer langevin.time.")
+        return too_short(name, "There are too few blocks of time.")
     detail = f"It falls with the power {tail.power:.3g} from {tail.threshold:.3g}, and reached {tail.drifts[-1]:.3g}."
     outcome = tail.outcome(HEAVY, LIGHT)
     return Check(name, outcome, detail, "" if outcome == "passed" else _ADVICE)

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.analysis.estimates import Estimate
-from argand.analysis.verdict import Check, Outcome, named
+from argand.analysis.verdict import Check, Outcome, named, too_short
 
 FEWEST_BLOCKS = 150
 _RANKS = 0.4, 2.4  # the ends of the fit, in √n
@@ -33,12 +33,12 @@ ADVICE = (
 )
 
 
-def harmless(blocks: int, sites: int) -> int:
+def harmless(blocks: int, sites: float) -> int:
     """In how many blocks excursions are too few to matter. On a lattice, each spoils only one site."""
     return _blocks_with(_RANKS[0] * _root(blocks, sites), blocks)
 
 
-def _root(blocks: int, sites: int) -> float:
+def _root(blocks: int, sites: float) -> float:
     return min(math.sqrt(blocks * sites), _MOST_PER_BLOCK / _RANKS[1] * blocks)
 
 
@@ -63,8 +63,17 @@ class Census:
 @dataclass(frozen=True)
 class Tail:
     drifts: np.ndarray  # sorted
-    sites: int = 1  # that an observable is the mean of
+    sites: float = 1  # the independent samples in a block
     census: Census | None = None
+    briefer: np.ndarray | None = None  # the same as `drifts`, of single rows
+
+    @property
+    def of_rows(self) -> Tail | None:
+        """If those can count the excursions that matter. One that lasts for several rows then counts several times."""
+        samples = len(self.drifts) * self.sites
+        if self.briefer is None or math.sqrt(samples) > _MOST_PER_BLOCK / _RANKS[1] * len(self.briefer):
+            return None
+        return Tail(self.briefer, samples / len(self.briefer))
 
     @property
     def enough(self) -> bool:
@@ -139,7 +148,7 @@ def check(tail: Tail) -> Check:
         return Check(name, "passed", "There is no drift.")
     if not tail.enough:
         detail = f"There are {len(tail.drifts)} independent blocks of time, and the test needs {FEWEST_BLOCKS}."
-        return Check(name, "inconclusive", detail, "Resume with a longer langevin.time.")
+        return too_short(name, detail)
     power, error, end = tail.power, tail.error, tail.drifts[-tail.beyond - 1]
     detail = (
         f"Between {tail.threshold:.3g} and {end:.3g}, the largest drifts of {len(tail.drifts)} blocks of time fall "
@@ -152,10 +161,14 @@ def check(tail: Tail) -> Check:
         if nearer[1] > LIGHT:
             return Check(name, "passed", detail)
         outcome = outcome if nearer[0] < HEAVY else "inconclusive"
+        if outcome == "inconclusive" and (rows := tail.of_rows):
+            detail += f" The largest drifts of single measurements give {rows.power:.2g}."
+            if (outcome := rows.outcome(HEAVY, LIGHT)) == "passed":
+                return Check(name, "passed", detail)
     if outcome == "failed":
         return Check(name, "failed", f"{detail} That is a power law, up to {tail.drifts[-1]:.3g}.", ADVICE)
     if outcome == "inconclusive":
-        return Check(name, "inconclusive", f"{detail} That may be a power law.", "A longer run reaches farther out.")
+        return too_short(name, f"{detail} That may be a power law, and a longer run looks farther out.")
     detail += " That is as steep as an exponential."
     if tail.outliers:
         detail += (

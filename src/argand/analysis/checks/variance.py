@@ -10,7 +10,7 @@ import numpy as np
 
 from argand.analysis.checks.tail import FEWEST_BLOCKS
 from argand.analysis.evidence import Evidence
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 
 _HEAVY, _FEWEST_FITTED = 0.5, 20
 _DOMINANT = 0.5  # of the variance, from one measurement
@@ -43,14 +43,14 @@ def check(evidence: Evidence, names: Sequence[str]) -> Check:
     if not (heavy or wild):
         if 0 < (blocks := max((evidence.farthest[name].shape[1] for name in names), default=0)) < FEWEST_BLOCKS:
             detail = f"There are {blocks} independent blocks of time, and the test needs {FEWEST_BLOCKS}."
-            return Check("variance", "inconclusive", detail, "Resume with a longer langevin.time.")
+            return too_short("variance", detail)
         return Check("variance", "passed", "No observable has a heavy tail of its own.")
     detail = (
         f"Rare, large values rule {named(f'{name}, with a Pareto index of {k:.2g}' for name, k in heavy.items())}."
         if heavy
         else f"One measurement makes {max(wild.values()):.0%} of the variance of {named(wild)}."
     )
-    advice = "The variance may be infinite, and the error too small. Run for longer, or choose another observable."
+    advice = "The variance may be infinite, and the error too small. Choose another observable."
     return Check("variance", "inconclusive", detail, advice, tuple(heavy | wild))
 
 
