@@ -21,7 +21,7 @@ _MATRIX_STEP_BIAS = 0.1**2
 _STABLE = 0.75  # step × stiffness. Twice that is still safe, since the limit is 2.
 _STEPS, _FINER_STEPS = (1, 2, 2.5, 4, 5), (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _LONGEST_INTERVAL, _FEWEST_STEPS = 0.05, 10  # measurements of a field or of quarks cost as much as a few steps
-_FEW_LINKS = 128
+_FEW_LINKS, _VALUES_PER_ROW = 128, 2**16
 _WEAK_COUPLING = 9  # the plaquettes' stiffness over the group's curvature
 _ROWS, _THRESHOLD_OVER_DRIFT, _SPREAD_OVER_WIDTH = 300, 2.5, 1.5
 _LOWEST_LIMIT, _LOWEST_TOTAL, _HEADROOM = 0.03, 4.0, 10
@@ -39,13 +39,14 @@ def is_lattice(model: Model) -> bool:
 
 
 def replicas(model: Model) -> int:
-    """Many where they are cheap; few where each costs a long thermalisation."""
+    """Many where they are cheap; few where each costs a long thermalisation, or very many observables."""
     by_size = {_FEW_LINKS: 32, 2**12: 8, 2**16: 4, 2**19: 2, math.inf: 1}
     if not is_lattice(model):
         by_size = {2: 1024, 4: 512, 16: 256, 128: 64, 1024: 32, math.inf: 8}
     if isinstance(model, MatrixModel):
         by_size = {64: 64, 256: 32, 1024: 16, math.inf: 8}
-    return next(count for size, count in by_size.items() if model.size <= size)
+    affordable = max(32, _VALUES_PER_ROW >> (len(model.observed) - 1).bit_length())
+    return min(affordable, next(count for size, count in by_size.items() if model.size <= size))
 
 
 def start(model: Model) -> str:
@@ -148,6 +149,10 @@ def _for_matrices(process: Process, scales: Scales, given_step: float | None, ch
     }
 
 
+def lowest_limit(model: Model) -> float:
+    return max(_LOWEST_LIMIT, _LOWEST_TOTAL / model.size)
+
+
 def limit(process: Process) -> float:
     """The norm at which links are retired: well above the level that a short, small, cold pilot run settles at.
 
@@ -169,5 +174,5 @@ def limit(process: Process) -> float:
     ensemble.start()
     rows = ensemble.advance(_PILOT_ROWS)[_PILOT_ROWS // 2 :]
     level = float(np.median(np.where(rows["age"] > 0, rows["norm"], math.inf)))
-    wanted = max(_LOWEST_LIMIT, _LOWEST_TOTAL / process.model.size, _HEADROOM * level)
+    wanted = max(lowest_limit(process.model), _HEADROOM * level)
     return float(f"{min(wanted, replace(process, limit=math.inf).runaway):.1g}")

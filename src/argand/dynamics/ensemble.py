@@ -32,7 +32,7 @@ from argand.models import LinkModel, MatrixModel
 from argand.models.observables import CENSUS, HUGE, image
 from argand.models.python import present
 
-_ROW_BUFFER = 2**22  # bytes
+_ROW_BUFFER, _FOR_A_COLUMN = 2**22, 2**14  # bytes
 _UNLIMITED = 2**32 - 1
 _SINGLE = 1e38  # the most that single precision holds
 
@@ -58,7 +58,8 @@ class Ensemble:
         self.held = range(first, first + self.layout.replicas)
         self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
         row_bytes = max(process.row.itemsize, 8 * len(process.diagnostics) + 16 * sum(self._entries))
-        self.most_rows = max(1, _ROW_BUFFER // (max(process.replicas, self.layout.width) * row_bytes))
+        room = max(_ROW_BUFFER, _FOR_A_COLUMN * len(process.row))
+        self.most_rows = max(1, room // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 
     def _bytes(self, fields: float) -> int:

@@ -74,7 +74,7 @@ def scan(
     """
 
     def begin(job: Job) -> Scan:
-        with preparing(progress):
+        with preparing("reading the values of the scan", progress):
             planned = ScanFile.of(_tables(source, keys), over, from_neighbour)
         return scans.begin(job, Path(out) if out else None, planned)
 

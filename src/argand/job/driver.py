@@ -24,7 +24,7 @@ from argand.storage.configurations.common import Configuration
 from argand.storage.directory import CONFIGURATIONS, writing_to
 from argand.storage.history import StoredHistory
 
-_STRETCH = 0.1  # seconds
+_STRETCH, _FOR_A_COLUMN = 0.1, 2e-4  # seconds; each column adds a little to a stretch of any length
 _FIRST_FLUSH, _LONGEST_FLUSH = 0.5, 30.0  # seconds between saves of the history, which grow with the job's age
 
 
@@ -38,6 +38,7 @@ class Pace:
     def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
         self._steps_per_row = ensemble.process.steps_per_row
+        self._length = max(_STRETCH, _FOR_A_COLUMN * len(ensemble.process.row))
         self.seconds, self.steps, self._rows = 0.0, 0, 0  # of the last stretch; about, in all
 
     def stretch(self, most_rows: int) -> np.ndarray:
@@ -47,7 +48,7 @@ class Pace:
         rows = ensemble.advance(count or int(ensemble.creep(steps)))
         self.seconds, self._rows = time.monotonic() - began, self._rows + len(rows)
         self.steps = self._rows * self._steps_per_row if len(rows) else self.steps + steps
-        self._steps = max(1.0, steps * min(4.0, _STRETCH / max(self.seconds, 1e-6)))
+        self._steps = max(1.0, steps * min(4.0, self._length / max(self.seconds, 1e-6)))
         lost = np.flatnonzero((rows["age"] < 0).any(axis=1))
         return rows[: lost[0] + 1] if len(lost) else rows
 
@@ -66,7 +67,7 @@ class Driver:
         self._directory, self._settings, self._ensemble, self._stop = directory, settings, ensemble, stop
         self._history, self._earlier_seconds, self._run_file = history, history.seconds, settings.text()
         self._flushed = self._checkpointed = time.monotonic()
-        self._spectrum, self._began, self._saving_takes = spectrum, began, 0.0
+        self._spectrum, self._began, self._saving_takes, self._flush_takes = spectrum, began, 0.0, 0.0
 
     def run(
         self, schedule: Schedule, watch: Watch, new: bool, pause: Callable[[int], bool], note: Callable[[int], None]
@@ -104,7 +105,7 @@ class Driver:
                     self._save_configurations(rows[-1])
             watch(self._history.shape[0], schedule.expected, rows)
             now = time.monotonic()
-            patience = min(max((now - self._began) / 10, _FIRST_FLUSH), _LONGEST_FLUSH)
+            patience = min(max((now - self._began) / 10, _FIRST_FLUSH, 10 * self._flush_takes), _LONGEST_FLUSH)
             if now - self._checkpointed >= output.checkpoint_seconds:
                 self._checkpoint()
             elif (due := now - self._flushed > patience) or self._history.overflowing:
@@ -136,10 +137,12 @@ class Driver:
             configurations.write(folder / f"replica{replica}-{ending}", configuration)
 
     def _flush(self, whole: bool = True) -> None:
-        self._history = replace(self._history, seconds=self._earlier_seconds + time.monotonic() - self._began)
+        began = time.monotonic()
+        self._history = replace(self._history, seconds=self._earlier_seconds + began - self._began)
         with writing_to(self._directory):
             self._history = self._history.saved(self._run_file, whole)
-        self._flushed = time.monotonic() if whole else self._flushed
+        if whole:
+            self._flushed, self._flush_takes = time.monotonic(), time.monotonic() - began
 
     def _checkpoint(self) -> None:
         """The history goes first, so that no checkpoint is ever ahead of it."""

@@ -143,6 +143,12 @@ def _step(result: Result) -> Figure:
     return against_step(drawn, [level.observables for level in trial.levels], steps, trial.order)
 
 
+def _strength(result: Result) -> Figure:
+    from argand.report.values import against_strength
+
+    return against_strength(handful(result), result.by_strength)
+
+
 def _norm(result: Result) -> Figure:
     from argand.report.histories import norm
 
@@ -171,6 +177,7 @@ def plots(result: Result) -> dict[str, Callable[[Result], Figure]]:
         "quarks": (_quarks, model.noisy and (_has_evidence(result) or result.trial.eigenvalues is not None)),
         "boundary": (_boundary, bool(_curves(result))),
         "step": (_step, len(result.trial.levels) > 1),
+        "strength": (_strength, bool(result.by_strength)),
         "dirac": (_dirac, bool(_spectra(result))),
         "norm": (_norm, measured),
         "plane": (_plane, isinstance(model, Formula) and model.size <= 2),

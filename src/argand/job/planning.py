@@ -29,7 +29,7 @@ def at_one_strength(trial: Trial, criteria: Sequence[Check] = ()) -> Need | Reme
         return allowed[0].bounded(trial.settings)
     if trial.ended:
         return Need.NOTHING if all(level.finished for level in trial.begun) else Need.ROWS
-    failed = verdict(checks) == "failed"
+    failed = verdict(checks) == "failed" or trial.astray
     if trial.unsettled and len(trial.begun) < MOST_LEVELS and not failed:
         return Need.FINER_STEP
     if trial.awaits_examination:

@@ -55,7 +55,8 @@ def _methods(result: Result) -> set[str]:
 
 
 def _of_run(result: Result) -> dict[str, Any]:
-    return {"run": result.as_dict(), "observables": result.observables, "corrected": result.corrected}
+    values = {name: getattr(result, name) for name in ("observables", "corrected", "by_strength")}
+    return {"run": result.as_dict(), **values}
 
 
 def _of_scan(scan: Scan) -> dict[str, Any]:

@@ -140,6 +140,11 @@ class Result:
         return np.reshape(np.array(values, complex), shape), np.reshape(errors, (*shape, 2))
 
     @property
+    def by_strength(self) -> dict[float, Mapping[str, Estimate]]:
+        """Of a stabilised run: the observables at each strength, with the bias that it gives them."""
+        return {trial.settings.process.stabilisation: trial.observables for trial in self.strengths.table()}
+
+    @property
     def stopped_by(self) -> Check | None:
         """The check that says why the run could not go on, if it could not."""
         return next((check for check in self.checks if check.outcome == "failed" and check.name in ENDING), None)
@@ -207,6 +212,14 @@ class Result:
             "checks_of_extras": [check.as_dict() for check in self.checks_of_extras],
             "observables": {name: _estimate(estimate) for name, estimate in self.observables.items()},
             "corrected": {name: _estimate(estimate) for name, estimate in self.corrected.items()},
+            "strengths": [
+                {
+                    "strength": trial.settings.process.stabilisation,
+                    "norm": trial.finest.survey.mean_norm,
+                    "observables": {name: _estimate(estimate) for name, estimate in trial.observables.items()},
+                }
+                for trial in self.strengths.table()
+            ],
             "diagnostics": {
                 "norm": survey.mean_norm,
                 "largest_norm": survey.largest_norm,
@@ -248,7 +261,7 @@ class Result:
         return reporting.run_in_notebook(self)
 
     def __repr__(self) -> str:
-        return text.summary(self.as_dict(), self.observables)
+        return text.summary(self.as_dict(), self.observables, self.by_strength)
 
 
 def _power(name: str, exponent: int, rows: Rows) -> np.ndarray:

@@ -44,7 +44,7 @@ class Job:
 
     def resolved(self, given: Settings) -> Settings:
         self.stop.minutes = given.langevin.minutes
-        with preparing(self.progress):
+        with preparing("finding the step in a pilot run; a first run compiles its kernels", self.progress):
             return given.resolved(partial(defaults.in_flat_space, due=self.stop.due))
 
     def admit(self, *runs: Settings) -> None:

@@ -43,17 +43,18 @@ def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
             earlier = ScanFile.load(path)
             scan = scan.continuing(earlier)
             scan.refuse_changes_from(earlier)
-            _admit(job, [point for point in scan.points() if not _has_begun(path / point.name)])
+            _admit(job, scan, path)
             return _carry_out(job, path, scan)
     scan = scan.with_defaults({"seed": secrets.randbits(48)})
-    _admit(job, scan.points())
+    _admit(job, scan)
     with directory.claimed(path, f"{scan.tables['model']['kind']}-scan") as path:
         return _carry_out(job, path, scan)
 
 
-def _admit(job: Job, points: list[Point]) -> None:
+def _admit(job: Job, scan: ScanFile, path: Path | None = None) -> None:
     """A point's pilot run waits for its turn. The first one's shows most faults before anything is written."""
-    with preparing(job.progress):
+    with preparing("checking the input of each point", job.progress):
+        points = [point for point in scan.points() if not (path and _has_begun(path / point.name))]
         job.admit(*(point.provisional for point in points))
     for point in points[:1]:
         job.resolved(point.given)

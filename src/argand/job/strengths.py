@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from argand.analysis.estimates import Estimate
-from argand.analysis.verdict import Check, named
+from argand.analysis.verdict import Check, named, too_short
 from argand.dynamics.stabilisation import relaxation
 from argand.job.levels import seed_for
 from argand.job.settings import Settings
@@ -42,12 +42,16 @@ def settings_of(settings: Settings, run: int) -> Settings:
 
 
 class Strengths:
-    """The trials of a run and of its weaker repeats. Those count that have given errors, and one alone is as it is."""
+    """The trials of a run and of its weaker repeats. Those count that have given errors, and one alone is as it is.
+
+    If the process is lost as the strength falls, there is nothing to extrapolate to, and only the first counts.
+    """
 
     def __init__(self, trials: Sequence[Trial]) -> None:
         self.begun, process = trials, trials[0].settings.process
         self.stabilised = bool(process.stabilisation) and not process.unitary
-        self.trials = list(takewhile(lambda trial: trial.gives_errors, trials)) or [trials[0]]
+        self.lost = self.stabilised and (trials[-1].ended or trials[-1].astray)
+        self.trials = list(takewhile(lambda trial: trial.gives_errors and not self.lost, trials)) or [trials[0]]
         self.weakest = self.trials[-1]
         self.observables = {
             name: at_no_strength([trial.observables[name] for trial in self.trials]) for name in process.model.observed
@@ -65,7 +69,13 @@ class Strengths:
     @property
     def need_another(self) -> bool:
         wanted = self.stabilised and self.weakest.settings.langevin.step_check and len(self.begun) < _MOST_RUNS
-        return wanted and all(one.gives_errors for one in self.begun) and (len(self.trials) < 2 or bool(self._acting))
+        if not wanted or self.lost or not all(trial.gives_errors for trial in self.begun):
+            return False
+        return len(self.trials) < 2 or bool(self._acting)
+
+    def table(self) -> list[Trial]:
+        """Those that have values to show against the strength."""
+        return [trial for trial in self.begun if trial.levels[0].survey.kept] if self.stabilised else []
 
     def checks(self) -> list[Check]:
         """The result rests on the weakest run, so it is the one on trial."""
@@ -79,14 +89,17 @@ class Strengths:
             if not self._acting:
                 return Check(name, "passed", f"{detail} The errors include what may remain.")
             detail += f" There it still changes {named(self._acting)}."
-        if len(self.begun) > 1 and self.begun[-1].ended:
-            detail += f" At the strength {strengths[-1]} the replicas run away."
-            advice = "The process has no sound limit without it. Move to a weaker coupling or a milder sign problem."
+        if self.lost:
+            norm = self.begun[-1].levels[0].survey.mean_norm
+            fate = "the replicas run away" if self.begun[-1].ended else f"the norm rises to {norm:.2g}"
+            detail += f" At the strength {strengths[-1]} {fate}, so the process has no sound limit without it."
+            advice = f"The values are those at {strengths[0]}. Trust them only as far as another method bears them out."
         elif len(self.begun) == _MOST_RUNS:
             advice = "Run again with a smaller cooling.stabilisation."
+        elif not self.weakest.settings.langevin.step_check:
+            advice = "Resume with langevin.step_check = true."
         else:
-            advice = "Resume, for long enough to give errors"
-            advice += "." if self.weakest.settings.langevin.step_check else ", with langevin.step_check = true."
+            return too_short(name, detail)
         return Check(name, "inconclusive", detail, advice)
 
 

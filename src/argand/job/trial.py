@@ -14,15 +14,16 @@ from argand.analysis.checks.doubts import Examination
 from argand.analysis.estimates import Estimate
 from argand.analysis.evidence import Evidence
 from argand.analysis.extrapolation import Extrapolation, extrapolated
-from argand.analysis.verdict import Check
+from argand.analysis.verdict import Check, verdict
 from argand.dynamics.census import EDGES
+from argand.dynamics.defaults import lowest_limit
 from argand.dynamics.schemes import SCHEMES
 from argand.job import checks, examinations
 from argand.job.levels import Level
 from argand.models import FlatModel
 from argand.models.observables import OF_SOLVER, image
 
-_FEWEST_ROWS = 8
+_FEWEST_ROWS, _ASTRAY = 8, 3
 _REAL = 1e-20  # a mean norm that is only rounding
 
 
@@ -75,6 +76,13 @@ class Trial:
     def has_evidence(self) -> bool:
         """Whether enough counts to test the process."""
         return not self.ended and self.levels[0].survey.kept >= _FEWEST_ROWS * self.settings.process.replicas
+
+    @property
+    def astray(self) -> bool:
+        """Whether stabilisation holds it only at a norm where a plain process is retired, and far there or in vain."""
+        excess = (self.levels[0].survey.mean_norm or 0) / lowest_limit(self.model)
+        held = bool(self.settings.process.stabilisation) and excess > 1
+        return held and (excess > _ASTRAY or verdict(self.checks) == "failed")
 
     @property
     def gives_errors(self) -> bool:

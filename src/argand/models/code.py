@@ -69,8 +69,9 @@ class Code:
     It goes in levels of steps, with a table of long sums between each two.
     """
 
-    def __init__(self, outputs: Sequence[Node]) -> None:
-        self.outputs = list(outputs)
+    def __init__(self, outputs: Sequence[Node], literal: bool = True) -> None:
+        """Unless it is `literal`, numbers reach it as parameters do."""
+        self.outputs, self._literal = list(outputs), literal
         nodes = [node for node in walk(outputs, _Fixed()) if node.varies]
         long, needed = set(long_sums.among(nodes)), _needed(nodes, outputs)
         depths = _depths(nodes, long)
@@ -98,7 +99,7 @@ class Code:
 
     @cached_property
     def constants(self) -> list[Node]:
-        return list(dict.fromkeys(x for x in self._read if not x.varies and not x.is_number))
+        return list(dict.fromkeys(x for x in self._read if not x.varies and not (x.is_number and self._literal)))
 
     @cached_property
     def _costly(self) -> int:
@@ -122,7 +123,7 @@ class Code:
     @cached_property
     def fixed(self) -> list[Node]:
         """All that the host works out."""
-        return list(dict.fromkeys(x for x in [*self.constants, *self.factors] if not x.is_number))
+        return list(dict.fromkeys([*self.constants, *(x for x in self.factors if not x.is_number)]))
 
     @property
     def variables(self) -> list[tuple[int, Shift]]:
@@ -132,7 +133,11 @@ class Code:
         self, variable: Callable[[int, Shift], Complex], constant: Callable[[int], Complex], *tables: Table
     ) -> list[Complex]:
         place = {node: k for k, node in enumerate(self.constants)}
-        values = _Values(variable, lambda node: constant(place[node]), inline=self._costly <= _MOST_INLINED)
+
+        def fixed(node: Node) -> Complex:
+            return constant(place[node]) if node in place else Complex.of(node.detail)
+
+        values = _Values(variable, fixed, inline=self._costly <= _MOST_INLINED)
         for level, table in zip(self._levels, [*self._tabled, None], strict=True):
             for node in level:
                 values.known[node] = values.worked_out(node)
@@ -154,9 +159,7 @@ class _Values:
 
     def __call__(self, node: Node) -> Complex:
         """Constants are loaded where they are used, which keeps registers free."""
-        if node.varies:
-            return self.known[node]
-        return Complex.of(node.detail) if node.is_number else self._constant(node)
+        return self.known[node] if node.varies else self._constant(node)
 
     def worked_out(self, node: Node) -> Complex:
         match node.operation, node.operands:

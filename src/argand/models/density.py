@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
 
 from argand.compute.complex import Complex
 from argand.compute.flow import Variable, each, loop
-from argand.compute.lanes import Value, blend
+from argand.compute.lanes import Value, blend, uniform
 from argand.compute.plan import Plan
 from argand.errors import InputError
 from argand.formulas.calculus import generated, gradient
@@ -30,7 +30,7 @@ from argand.models.protocol import Drift, State
 
 _SUMS = ("mean", "slices")
 _FEW_OPERATIONS, _FEW_OBSERVABLES = 400, 8  # beyond which L_c² O takes too long to compile
-_SHORT, _LONGEST_CODE = 2000, 100_000
+_SHORT, _LONGEST_CODE, _LOT = 2000, 100_000, 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,8 +143,13 @@ class Density(FlatModel):
         return _drift_of(self.density, len(self.periodic))
 
     @cached_property
-    def _measuring_code(self) -> Code:
-        return _limited(Code([s.operands[0] for s in self.sums]), "the observables")
+    def _measuring_code(self) -> list[Code]:
+        """Many sums go in lots, since the time to compile grows faster than the code. Lots of one form share a kernel."""
+        terms = [s.operands[0] for s in self.sums]
+        many = len(terms) > 2 * _LOT
+        lots = [Code(lot, literal=False) for lot in batched(terms, _LOT)] if many else [Code(terms)]
+        _refuse_long(sum(code.length for code in lots), "the observables")
+        return lots
 
     @property
     def instructions(self) -> float:
@@ -152,7 +157,7 @@ class Density(FlatModel):
 
     @property
     def reach(self) -> int:
-        variables = self._drift_code.variables + self._measuring_code.variables
+        variables = (variable for code in (self._drift_code, *self._measuring_code) for variable in code.variables)
         return max((abs(distance) for _, shift in variables for distance in shift[:-1]), default=0)
 
     def compiled(self, lattice: Lattice, code: Code) -> SiteFormulas:
@@ -163,9 +168,13 @@ class Density(FlatModel):
         return lattice.with_halo(state.field, forces.reads, lattice.launch(_drift, state, drift, forces))
 
     def measure(self, lattice: Lattice, state: State, tally: Tally) -> Plan:
-        terms = self.compiled(lattice, self._measuring_code)
-        kernel = lattice.launch(_measure, state, tally, terms, tuple(self.sums.values()))
-        return lattice.with_halo(state.field, terms.reads, kernel)
+        plan: Plan = []
+        lengths, first = iter(self.sums.values()), 0
+        for code in self._measuring_code:
+            terms, own = self.compiled(lattice, code), tuple(islice(lengths, len(code.outputs)))
+            kernel = lattice.launch(_measure, state, tally, terms, own, np.int64(first))
+            plan, first = [*plan, *lattice.with_halo(state.field, terms.reads, kernel)], first + sum(own)
+        return plan
 
 
 @lru_cache(8)
@@ -175,14 +184,13 @@ def _drift_of(density: Node, components: int) -> Code:
     for symbol, slope in gradient(density).items():
         component, shift = symbol.detail
         terms[component].append(-shifted(slope, tuple(-distance for distance in shift)))
-    code = _limited(Code(list(map(total, terms))), "the drift")
+    _refuse_long((code := Code(list(map(total, terms)))).length, "the drift")
     return code if code.length > _SHORT else min(code, Code(flattened(code.outputs)), key=lambda code: code.length)
 
 
-def _limited(code: Code, what: str) -> Code:
-    if code.length > _LONGEST_CODE:
-        raise InputError(f"{what} takes {code.length} operations, and at most {_LONGEST_CODE} can be compiled")
-    return code
+def _refuse_long(length: int, what: str) -> None:
+    if length > _LONGEST_CODE:
+        raise InputError(f"{what} takes {length} operations, and at most {_LONGEST_CODE} can be compiled")
 
 
 def _drift(tile: Value, z: State, into: Drift, forces: SiteFormulas) -> None:
@@ -195,12 +203,12 @@ def _drift(tile: Value, z: State, into: Drift, forces: SiteFormulas) -> None:
                 add(x, k, found[k])
 
 
-def _measure(tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...]) -> None:
+def _measure(tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...], first: np.int64) -> None:
     """A sum has one entry, or one for each time slice."""
-    firsts = [sum(lengths[:k]) for k in range(len(lengths))]
+    firsts = [uniform(first) + sum(lengths[:k]) for k in range(len(lengths) + 1)]
     with ExitStack() as stack:
         means = {k: stack.enter_context(tally.collecting(tile, firsts[k])) for k, n in enumerate(lengths) if n == 1}
-        for entry in loop(0, tally.entries) if math.prod(lengths) > 1 else ():
+        for entry in loop(firsts[0], firsts[-1]) if math.prod(lengths) > 1 else ():
             tally.leave(tile, entry, Complex(0.0))
         for x in z.grid.sites(tile):
             for k, term in enumerate(terms.at(x, z.field)):

@@ -109,7 +109,7 @@ class Typed(Density):
             raise InputError(f"model: there must be 1 to {MOST_VARIABLES} variables")
         try:
             present = {symbol.detail[0] for symbol in symbols([self.density], "variable")}
-            constants = self._drift_code.fixed + self._measuring_code.fixed
+            constants = [x for code in (self._drift_code, *self._measuring_code) for x in code.fixed]
         except ArithmeticError as error:
             raise InputError(f"model: the action has no value: {error}") from None
         for k, name in enumerate(self.components):

@@ -19,7 +19,6 @@ from rich.text import Text
 from argand.report.streams import log_console
 
 type Watch = Callable[[int, int, np.ndarray], None]  # of the rows done, the rows expected, and the newest rows
-_GETTING_READY = "getting ready; a first run compiles its kernels"
 _MEMORY = 0.95  # of the running values, from one stretch to the next
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 600.0  # seconds
 
@@ -56,7 +55,7 @@ class Status:
 
     def clock(self) -> str:
         if not self._began:
-            return _GETTING_READY
+            return "getting ready; a first run compiles its kernels"
         text = f"t = {self._time * self._done / self._expected:.4g} of {self._time:.4g}"
         left = self._expected * (1 + self.later) - self._done
         return f"{text}, {_clock((time.monotonic() - self._began) * left / self._work)}" if self._work else text
@@ -83,9 +82,9 @@ def watching(directory: Path, names: Sequence[str], shown: bool) -> Iterator[Sta
 
 
 @contextmanager
-def preparing(shown: bool) -> Iterator[None]:
+def preparing(what: str, shown: bool) -> Iterator[None]:
     """Says so, if that takes a while."""
-    timer = threading.Timer(_FIRST_LINE, _console(shown).print, [_GETTING_READY])
+    timer = threading.Timer(_FIRST_LINE, _console(shown).print, [what])
     timer.start()
     try:
         yield

@@ -49,7 +49,18 @@ def heading(model: Mapping[str, Any]) -> str:
     return f"{model['kind']}: {keys}"
 
 
-def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
+def _against_strength(run: Mapping[str, Any], found: Mapping[float, Mapping[str, Estimate]]) -> list[str]:
+    rows = [
+        ("stabilisation", *(f"{strength:g}" for strength in found)),
+        *((name, *(str(one[name]) for one in found.values())) for name in run["observables"]),
+        ("norm", *(f"{one['norm'] or 0:.2g}" for one in run["strengths"])),
+    ]
+    return [*table(rows), ""] if found else []
+
+
+def summary(
+    run: Mapping[str, Any], observables: Mapping[str, Estimate], by_strength: Mapping[float, Mapping[str, Estimate]]
+) -> str:
     """`run` is the result's JSON document."""
     rows = [
         (
@@ -67,6 +78,7 @@ def summary(run: Mapping[str, Any], observables: Mapping[str, Estimate]) -> str:
             "",
             *table([("observable", " real", " imaginary", "tau_int", "verdict"), *rows]),
             "",
+            *_against_strength(run, by_strength),
             f"replicas {run['replicas']}, time {run['time']:.4g} each after {run['thermalisation']:.4g} to thermalise, "
             f"step {' and '.join(f'{step:g}' for step in run['levels'])}, seed {run['seed']}, {run['seconds']:.1f} s",
             "norm {norm} (limit {limit}), largest drift {largest_drift}, ".format(**diagnostics)

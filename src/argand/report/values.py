@@ -1,4 +1,4 @@
-"""Figures of results: against the step, and against an array's index."""
+"""Figures of results: against the step, the strength of stabilisation, and an array's index."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -45,6 +45,19 @@ def against_step(
         panel.set_xticks([0, *places], ["0", *labels])
         panel.set_xlabel("step" if order == 1 else f"step, spaced as its power {order}")
     style.legend(figure)
+    return figure
+
+
+@style.styled
+def against_strength(names: Sequence[str], found: Mapping[float, Mapping[str, Estimate]]) -> Figure:
+    figure, grid = style.panels(len(names), 2, 1.55, sharex=True)
+    for row, name in zip(grid, names, strict=True):
+        for panel, label, y, error in zip(row, PARTS, *by_part([one[name] for one in found.values()]), strict=True):
+            panel.errorbar(list(found), y, error, fmt="o-", lw=0.8, color=BLUE, capsize=2)
+            panel.set_xscale("log")
+            style.title(panel, name, label)
+    for panel in grid[-1]:
+        panel.set_xlabel("strength of stabilisation")
     return figure
 
 
