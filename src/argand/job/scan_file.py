@@ -116,7 +116,9 @@ class ScanFile:
         chosen = stored.tables["langevin"]
         start = {} if self.names_start else {"start": chosen["start"]}
         started = replace(self, tables=runfile.changed(self.tables, {"langevin": start}))
-        return started.with_defaults({key: value for key, value in chosen.items() if key in ("seed", "scheme")})
+        return started.with_defaults(
+            {key: value for key, value in chosen.items() if key in ("seed", "scheme", "adaptive")}
+        )
 
     @cached_property
     def chains(self) -> list[list[Point]]:

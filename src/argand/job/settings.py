@@ -106,7 +106,11 @@ class Settings:
             settings = settings._filled(time=defaults.LATTICE_TIME / (5 if self.goal else 1))
         disturbed = bool(self.cooling.stabilisation or given.imaginary_noise or (given.averaged or 1) > 1)
         scheme = given.scheme or defaults.scheme(model, disturbed)
-        settings = settings._filled(scheme=scheme, adaptive=scheme != ONE_DRIFT, coupled=isinstance(model, FlatModel))
+        settings = settings._filled(
+            scheme=scheme,
+            adaptive=scheme != ONE_DRIFT or bool(given.drift_threshold),
+            coupled=isinstance(model, FlatModel),
+        )
         if isinstance(model, MatrixModel) and isinstance(name := self.cooling.norm, str):
             settings = replace(settings, cooling=replace(self.cooling, norm=Named(model.mixture(name))))
         if isinstance(model, LinkModel):

@@ -203,7 +203,9 @@ def _drift(tile: Value, z: State, into: Drift, forces: SiteFormulas) -> None:
                 add(x, k, found[k])
 
 
-def _measure(tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...], first: np.int64) -> None:
+def _measure(
+    tile: Value, z: State, tally: Tally, terms: SiteFormulas, lengths: tuple[int, ...], first: np.int64
+) -> None:
     """A sum has one entry, or one for each time slice."""
     firsts = [uniform(first) + sum(lengths[:k]) for k in range(len(lengths) + 1)]
     with ExitStack() as stack:
