@@ -1,6 +1,8 @@
 """One case of each kind of fault that validation/faults.py looks for at random."""
 
 import errno
+import io
+import itertools
 import os
 import shutil
 import time
@@ -81,6 +83,26 @@ def test_a_disk_that_fills_between_levels_or_points_gives_what_was_measured(monk
     assert (result.stopped_by.name, result.finished) == ("storage", False)
     assert "No space left" in result.stopped_by.detail
     assert getattr(result, "points", [result])[0]["trace1"].value is not None
+
+
+def test_a_disk_that_fills_at_any_write_of_a_file_says_so(monkeypatch):
+    """Those that HDF5 makes as it closes the file among them."""
+
+    class Filling(io.FileIO):
+        def write(self, data):
+            if next(writes) >= 0:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return super().write(data)
+
+    monkeypatch.setattr(Path, "open", lambda path, _: Filling(path, "w+"))
+    for room in itertools.count():
+        writes = itertools.count(-room)
+        try:
+            spectra.save(Path("dirac.h5"), "", 5, {"cooled": np.ones(8), "uncooled": np.ones(8)})
+            break
+        except OSError as error:
+            assert (error.errno, os.listdir()) == (errno.ENOSPC, [])
+    assert room > 3
 
 
 def test_a_spectrum_with_a_flipped_bit_is_not_read():

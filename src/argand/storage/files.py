@@ -4,10 +4,11 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Self
 
 import h5py
 import numpy as np
@@ -56,9 +57,38 @@ def _sync(descriptor: int) -> None:
             raise
 
 
+class _Sheltered:
+    """A file that keeps its first error for the end. If h5py meets one while it closes, it raises SystemError."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._error: OSError | None = None
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return partial(self._call, getattr(self._file, name))
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return 0 if self._error else method(*arguments)
+        except OSError as error:
+            self._error = error
+            return 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._error:
+            raise self._error
+
+
 @contextmanager
 def writing(path: Path, kind: str, run_file: str, keep_as: Path | None = None) -> Iterator[h5py.Group]:
-    with replacing(path, keep_as) as file, h5py.File(file, "w", libver=("v110", "v110"), rdcc_nbytes=0) as root:
+    with (
+        replacing(path, keep_as) as file,
+        _Sheltered(file) as sheltered,
+        h5py.File(sheltered, "w", libver=("v110", "v110"), rdcc_nbytes=0) as root,
+    ):
         stamp = {"format": f"argand-{kind}", "argand_version": __version__, "run_file": run_file}
         root.attrs.update({name: np.bytes_(text.encode()) for name, text in stamp.items()})  # fixed length: checksummed
         root.attrs["format_version"] = FORMAT_VERSION
