@@ -5,6 +5,7 @@ process once it has loaded their kernels. Their files and turns are made short, 
 """
 
 import errno
+import fcntl
 import gc
 import io
 import itertools
@@ -36,10 +37,10 @@ import argand
 from argand import Formula, InputError, RandomMatrix, Staggered, YangMills
 from argand.errors import DamagedFile
 from argand.job import driver, turns
-from argand.storage import checkpoint, files, history, spectra
+from argand.storage import checkpoint, files, history, lock, spectra
 from argand.storage.slabs import stored_in
 
-RUN, ANSWER = Path("run"), Path("answer.json")
+RUN, ANSWER, LOG = Path("run"), Path("answer.json"), Path("log")
 REFUSED, STOPPED, CRASHED = 2, 3, 1  # exit statuses
 SECTOR = 512
 TWO_RANKS = Path(sys.executable).with_name("mpiexec"), "-n", "2"
@@ -181,16 +182,21 @@ def status_of(child):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
+def rows_in(folder):
+    rows = 0
+    for path in folder.glob("history/*.h5"):
+        with h5py.File(path) as file:
+            rows += len(file["level0/age"])
+    return rows
+
+
 def saved_rows(before, when):
     """By level. The run must be readable, no checkpoint may have gone back, and none be ahead of its history."""
     if any(RUN.glob("*.toml")):
         argand.report(RUN)
     now = {folder.parent: checkpoint.reached(folder.parent) or 0 for folder in RUN.rglob("history")}
     for folder, rows in now.items():
-        stored = 0
-        for path in folder.glob("history/*.h5"):
-            with h5py.File(path) as file:
-                stored += len(file["level0/age"])
+        stored = rows_in(folder)
         require(stored >= rows, f"{when}: {folder} has {stored} rows and a checkpoint at {rows}")
     require(all(now.get(folder, 0) >= rows for folder, rows in before.items()), f"{when}: {before} became {now}")
     return now
@@ -208,9 +214,18 @@ def running(child):
     return not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT)
 
 
+def logging_and_locking(with_flock):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    sys.stderr = LOG.open("w")
+    if not with_flock:
+        fcntl.flock = flock
+
+
 def kills(count=360):
     """Each run is signalled at random moments until it finishes. Only signals that found it running are counted."""
-    tally, others = Counter(), [signal.SIGTERM, signal.SIGINT]
+    tally, others = Counter(), [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1]
     for case in CASES.values():
         case.prepared()
         began = sum(os.times()[2:4])
@@ -221,18 +236,24 @@ def kills(count=360):
             saved, keys = {}, {"checkpoint_seconds": chance.choice([0, 0.01, 0.05])}
             for attempt in itertools.count():
                 how = signal.SIGKILL if chance.random() < 0.85 else chance.choice(others)
-                child = forked(partial(case.go_on, **keys))
+                LOG.write_text("")
+                child = forked(partial(case.go_on, **keys), partial(logging_and_locking, chance.random() < 0.7))
                 moment = chance.uniform(0, longest * (1 + attempt / 10))
-                while (alive := running(child)) and cpu_seconds(child) < moment:
+                while running(child) and cpu_seconds(child) < moment:
                     time.sleep(0.001)
                 os.kill(child, how)
                 status, answer = status_of(child), ANSWER.read_text()
-                if status == 0 and not alive:
+                if status == 0:  # it came too late; a job that had swallowed it would not have finished
                     break
-                early = status == -how or "KeyboardInterrupt" in answer
-                require(status == 0 or early, f"{case.name}: {how.name} gave the status {status}: {answer}")
+                obeyed = status == -how or (how == signal.SIGINT and "KeyboardInterrupt" in answer)
+                require(obeyed, f"{case.name}: {how.name} gave the status {status}: {answer}")
+                if "stopped by" in LOG.read_text():
+                    require(
+                        (checkpoint.reached(RUN) or 0) == rows_in(RUN), f"{case.name}: {how.name} left no checkpoint"
+                    )
                 killed += status == -signal.SIGKILL
-                tally[how.name] += how != signal.SIGKILL or status == -how
+                tally[how.name] += 1
+                tally["leases left"] += (RUN / lock.LEASE).exists()
                 saved = saved_rows(saved, f"{case.name}, after {how.name}")
             case.require_finished("after kills")
             tally["runs"] += 1
@@ -400,11 +421,11 @@ DAMAGES = flipped, flipped, flipped, blanked, blanked, cut_short, emptied
 
 
 def damage(rounds=2):
-    """A checkpoint or a spectrum is made again. A history is refused by name, unless no number of it has changed."""
+    """A history is refused by name, unless no number of it has changed. Any other file is made again."""
     tally = Counter()
     for case in CASES.values():
         expected, stored = case.undisturbed
-        for kind in checkpoint.NEWEST, "history/*.h5", "eigenvalues.h5", "dirac.h5":
+        for kind in checkpoint.NEWEST, "history/*.h5", "eigenvalues.h5", "dirac.h5", "examination.h5":
             paths = sorted(path for path in stored if path.match(kind))
             for spoil in DAMAGES * rounds * (1 if kind == checkpoint.NEWEST else 3) * bool(paths):
                 clear()
@@ -447,7 +468,8 @@ def as_bytes(arrays):
 def every_byte(stride=1):
     """Of one file of each kind, each byte has a bit flipped, and each sector is blanked: a checksum of zeros is 0."""
     tally, spoilt = Counter(), Path("spoilt.h5")
-    for name in "matrix/checkpoint.h5", "matrix/dirac.h5", "staggered/eigenvalues.h5", "matrix/history/000000.h5":
+    of_matrices = (f"matrix/{name}" for name in ("checkpoint.h5", "dirac.h5", "history/000000.h5"))
+    for name in *of_matrices, "staggered/eigenvalues.h5", "precision/examination.h5":
         CASES[(path := Path(name)).parts[0]].prepared()
         data, expected = path.read_bytes(), read_back(path, path)
         require(expected, f"{path} cannot be read")
@@ -576,6 +598,7 @@ if __name__ == "__main__":
     every = kills, renames, ranks, disks, damage, every_byte, cold_cache, bad_cache, read_only, readers
     parts, failed = {part.__name__.replace("_", "-"): part for part in every}, []
     history._SEGMENT_BYTES, turns._FIRST_TURN, driver._STRETCH, driver._FIRST_FLUSH = 2**16, 0.02, 0.01, 0.005
+    lock._BEAT, lock._TERM = 0.1, 1.0
     warnings.simplefilter("ignore", UserWarning)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
