@@ -320,7 +320,7 @@ def ranks(count=8):
         job.communicate()
         psutil.wait_procs(members, 60)
         saved = saved_rows(saved, "after a rank was killed")
-    length = f"--set=langevin.time={(saved[RUN] + 100) * argand.report(RUN).settings.process.measure_every}"
+    length = f"--set=langevin.time={(rows_in(RUN) + 100) * argand.report(RUN).settings.process.measure_every}"
     expected = answer_of(command(*begin, "whole", length, launcher=TWO_RANKS), "undisturbed")
     require(answer_of(command("resume", RUN, length, launcher=TWO_RANKS), "resumed") == expected, "the result differs")
     resumed, whole = (arrays_in(folder / checkpoint.NEWEST) for folder in (RUN, Path("whole")))
