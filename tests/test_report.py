@@ -213,7 +213,8 @@ def test_a_run_that_ran_away_or_has_no_rows(pole):
     assert away.plots[-3:] == ["histories", "norm", "plane"]
     assert "ran away" in page_of(away).text
     Path("empty").mkdir()
-    shutil.copy(pole.directory / "run.toml", "empty")
+    for name in "lock", "run.toml":
+        shutil.copy(pole.directory / name, "empty")
     assert (empty := argand.report("empty")).plots == ["plane"]
     assert "not finished" in page_of(empty).text
 
