@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 from argand.analysis import estimates
 from argand.analysis.checks import shortened
 from argand.analysis.estimates import with_error
+from argand.analysis.rows import Rows
 from argand.analysis.sample import Sample
 from argand.analysis.survey import Survey
 
@@ -37,7 +38,10 @@ class Series:
         return self.rows.shape
 
     def blocks(self):
-        return (self.rows[k : k + self.block] for k in range(0, len(self.rows), self.block))
+        return (
+            Rows.joined(self.rows.dtype.names, self.rows[k : k + self.block])
+            for k in range(0, len(self.rows), self.block)
+        )
 
 
 def correlated(rng, tau, length, replicas):

@@ -24,6 +24,7 @@ MARGIN = 1.15  # of the time that the errors or the checks ask for
 _LONGER, _NARROWER, _HIGHER, _SHORTER = 3, 4, 3, 4  # the time, the start, the limit, and the time with Heun's scheme
 _HEUN_COSTS = 1.7  # steps of the scheme with one drift
 _MEASUREMENTS, _SAMPLES = 40, 600  # of each replica, and of all
+_TO_BEGIN = 0.2  # seconds, of a level
 _CAN_FAIL = "drift tail", "hidden tails"
 
 
@@ -64,7 +65,7 @@ class Remedy:
         """At the pace of the run so far."""
         old, new = trial.settings, self.applied(trial.settings)
         steps = sum(one.history.shape[0] * one.settings.process.steps_per_row for one in trial.begun)
-        pace = sum(one.history.seconds for one in trial.begun) / max(steps, 1)
+        pace = sum(max(s - _TO_BEGIN, s / 20) for s in (one.history.seconds for one in trial.begun)) / max(steps, 1)
         if not self.anew:
             return pace * (new.time - old.time) / old.process.step * (2 ** len(trial.begun) - 1)
         pace *= _HEUN_COSTS if new.process.scheme != old.process.scheme else 1
