@@ -188,4 +188,14 @@ def test_a_few_shortened_steps_count_if_they_move_the_mean(share, shift, moved):
     series = Series.of(random.normal(size=(1000, 10, 2)) @ [1, 1j] + shift * short)
     series.rows["steps"] = 5 + short
     [mean] = estimates.means(Sample(series).binned(["x"]), 1)
-    assert shortened.moved(Sample(series), {"x": mean}, 5) == moved
+    assert shortened.moved(Sample(series), {"x": mean}, 5, np.inf, 0) == moved
+
+
+@pytest.mark.parametrize(("shift", "harmless", "moved"), [(0, 600, []), (0, 300, ["x"]), (1, 600, ["x"])])
+def test_tamed_drifts_count_if_they_are_many_or_move_the_mean(shift, harmless, moved):
+    random = np.random.default_rng(1)
+    large = random.random((1000, 10)) < 0.05
+    series = Series.of(random.normal(size=(1000, 10)) + shift * large)
+    series.rows["largest_drift"] = 1 + 10 * large
+    [mean] = estimates.means(Sample(series).binned(["x"]), 1)
+    assert shortened.moved(Sample(series), {"x": mean}, 5, 10, harmless) == moved

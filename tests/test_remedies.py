@@ -147,21 +147,21 @@ def test_no_advice_to_go_on_stands_beside_a_failure():
 def test_a_start_that_is_too_wide_is_narrowed_once():
     """Fixed steps overflow beyond z = 20, which only a wide start reaches."""
     model = Formula(variables=["z"], action="z^2/2 + z^8/1e8", observables={"z2": "z^2"})
-    keys = {"seed": 1, "adaptive": False, "step": 0.05, "spread": 6, "time": 100, "replicas": 128}
+    keys = {"seed": 1, "adaptive": False, "step": 0.05, "spread": 2, "time": 100, "replicas": 128}
     assert argand.run(model, **keys).stopped_by.name == "runaway"
     result = argand.run(model, retry=["spread"], **keys)
-    assert (result.verdict, result.settings.langevin.spread, result.settings.langevin.retry) == ("passed", 1.5, ())
+    assert (result.verdict, result.settings.langevin.spread, result.settings.langevin.retry) == ("passed", 0.5, ())
     assert agrees(result["z2"], argand.exact(model)["z2"].value)
-    assert argand.resume(result.directory, time=120).settings.langevin.spread == 1.5
+    assert argand.resume(result.directory, time=120).settings.langevin.spread == 0.5
     assert argand.report(result.directory).time == pytest.approx(120, rel=0.02)
 
 
 def test_a_limit_that_cuts_into_the_norm_is_raised():
-    model, keys = Chain(links=1, beta=2, kappa=0.1, mu=1), {"seed": 1, "time": 30, "limit": 0.001}
+    model, keys = Chain(links=1, beta=2, kappa=0.1, mu=1), {"seed": 1, "time": 30, "limit": 0.0005}
     before = argand.run(model, **keys)
     assert next(check for check in before.checks if check.name == "retirement").outcome == "inconclusive"
-    assert "cooling.limit=0.003" in before.as_dict()["next"]["command"]
-    assert argand.run(model, retry=["limit"], **keys).settings.cooling.limit == 0.003
+    assert "cooling.limit=0.002" in before.as_dict()["next"]["command"]
+    assert argand.run(model, retry=["limit"], **keys).settings.cooling.limit == 0.002
 
 
 def test_shortened_steps_lead_to_heuns_scheme():

@@ -33,9 +33,10 @@ def discard(folder: Path) -> None:
 
 
 def knows_more(earlier: Trial, later: Trial) -> bool:
-    """Whether an attempt that only repeats the one before, with longer rows, has yet to overtake it."""
-    if later.settings.process.averaged <= earlier.settings.process.averaged or later.ended:
+    """Whether the later attempt has yet to overtake it. One that only repeats it, with longer rows, must be longer."""
+    if later.ended or not earlier.gives_errors:
         return False
-    return (
-        not later.gives_errors or len(later.levels) < min(2, len(earlier.levels)) or later.time_each < earlier.time_each
+    shorter = (
+        later.settings.process.averaged > earlier.settings.process.averaged and later.time_each < earlier.time_each
     )
+    return shorter or not later.gives_errors or len(later.levels) < min(2, len(earlier.levels))

@@ -81,7 +81,8 @@ def resumed(path: Path, keys: Mapping[str, Any]) -> tuple[Path, Settings]:
         return folder, replace(settings, langevin=replace(settings.langevin, longest=None))
     if not before.goal or settings.goal:
         return folder, settings
-    if earlier := ahead_of(path, found := read(folder, before)):
+    earlier = ahead_of(path, found := read(folder, before))
+    if earlier and earlier.weakest.settings.process.averaged < before.process.averaged:
         attempts.discard(folder)  # it has only repeated a part of the earlier one
         folder, found = attempts.in_run(path)[-1], earlier
         settings = changed(earlier.begun[0].settings, keys, FREE_KEYS)
