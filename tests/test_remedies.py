@@ -180,7 +180,9 @@ def test_what_the_user_chose_is_not_changed():
 
     assert retry(lattice) == ("scheme", "limit")
     assert retry(lattice, langevin={"step": 0.01}, cooling={"limit": 0.1}) == ()
-    assert retry(lattice, output={"save_every": 1}) == retry(lattice, cooling={"stabilisation": 1}) == ()
+    for more in {"output": {"save_every": 1}}, {"cooling": {"stabilisation": 1}}:
+        assert not Settings.read(lattice | more).resolved().may_retry("limit")
+    assert not Settings.read(lattice | {"langevin": {"retry": ["averaged"]}}).resolved().may_retry("averaged")
     assert retry(GAUSS.tables()) == ("spread", "averaged")
     assert retry(GAUSS.tables(), langevin={"spread": 1, "measure_every": 1}) == ()
 
@@ -244,10 +246,21 @@ def test_a_precision_begins_again_with_longer_rows_and_shows_the_better_attempt(
         shutil.rmtree(part) if part.is_dir() else part.unlink()  # as after a kill at its beginning
     early = argand.report("run")
     assert (early.finished, early.settings.time, early["z2"].error is not None) == (False, 100, True)
+    assert argand.report("run", thermalise=20)["z2"].error
     shutil.copytree("run", "other")
     assert argand.resume("run")["z2"] == result["z2"]
     assert argand.resume("other", precision=np.inf)["z2"].value == early["z2"].value
     assert attempts.in_run(Path("other")) == [Path("other")]
+
+
+def test_a_scan_keeps_what_its_points_found_and_can_drop_a_precision():
+    scan = argand.scan(GAUSS, {"seed": [1]}, out="longer", time=2, longest=1000, measure_every=0.5, replicas=32)
+    assert scan.points[0].settings.time > 2
+    assert argand.resume("longer").points[0]["z2"] == scan.points[0]["z2"]
+    with pytest.raises(InputError, match="steps"):
+        argand.scan(GAUSS, {"seed": [1]}, out="goal", time=100, precision=1e-9, replicas=64)
+    [point] = argand.resume("goal", precision=np.inf).points
+    assert (point.verdict, point.finished, point.settings.goal) == ("passed", True, None)
 
 
 # Forecasts and preparation
@@ -282,4 +295,4 @@ def test_many_observables_are_measured_in_lots():
     assert np.array([row[f"g[{k}]"] for k in range(75)]) == pytest.approx(
         np.cos(sizes[:, None, None] * phi).mean(axis=2)
     )
-    assert np.array([row[f"c[{t}]"] for t in range(4)]).T == pytest.approx(phi**2)
+    assert pytest.approx(phi**2) == np.array([row[f"c[{t}]"] for t in range(4)]).T

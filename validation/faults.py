@@ -12,6 +12,7 @@ import itertools
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -36,7 +37,7 @@ import tomli_w
 import argand
 from argand import Formula, InputError, RandomMatrix, Staggered, YangMills
 from argand.errors import DamagedFile
-from argand.job import driver, turns
+from argand.job import driver, precision, turns
 from argand.storage import checkpoint, files, history, lock, spectra
 from argand.storage.slabs import stored_in
 
@@ -64,9 +65,8 @@ def numbers(document):
     """A result's JSON, without what depends on the job."""
     if "points" in document:
         return [numbers(point) for point in document["points"]]
-    return json.loads(
-        json.dumps({key: value for key, value in document.items() if key not in ("seconds", "directory")})
-    )
+    kept = {key: value for key, value in document.items() if key not in ("seconds", "directory", "next")}
+    return json.loads(re.sub(r"takes about [\w.+]+ \w+", "", json.dumps(kept)))
 
 
 def arrays_in(path):
@@ -139,6 +139,7 @@ CASES = {
             QUARTIC,
             {"precision": 0.02, "time": 20, "replicas": 8, "step": 0.2, "scheme": "euler", "coupled": False},
         ),
+        Case("attempts", QUARTIC, {"precision": 0.004, "time": 100, "replicas": 8, "step": 0.1}),
         Case("stabilised", GAUGE, {"stabilisation": 100, "time": 5, "replicas": 8, "precision": 0.02}),
         Case("scan", QUARTIC, {"time": 10, "replicas": 8}, {"s": [1, "2+1i"]}),
         Case(
@@ -598,6 +599,7 @@ if __name__ == "__main__":
     every = kills, renames, ranks, disks, damage, every_byte, cold_cache, bad_cache, read_only, readers
     parts, failed = {part.__name__.replace("_", "-"): part for part in every}, []
     history._SEGMENT_BYTES, turns._FIRST_TURN, driver._STRETCH, driver._FIRST_FLUSH = 2**16, 0.02, 0.01, 0.005
+    precision._LARGE_LEVEL, precision._AVERAGED_LEVEL = 2e5, 1e5
     lock._BEAT, lock._TERM = 0.1, 1.0
     warnings.simplefilter("ignore", UserWarning)
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
 
 from argand.analysis.verdict import Check, named
-from argand.errors import InputError
 from argand.job import remedies
 from argand.job.levels import MOST_LEVELS
 from argand.job.remedies import Remedy
@@ -18,9 +16,13 @@ from argand.report.text import amount, duration
 
 _LEAP, _LAST_LEAP = 10, 40  # what the time grows by at once, and the most if that reaches the goal
 _WITHOUT_ERRORS, _MOST_UNJUDGED = 2.25, 8000  # what it grows by then, and up to how many measurements of a replica
-_AVERAGED_LEVEL, _LARGE_LEVEL, _HUGE_LEVEL = 12e6, 30e6, 240e6  # bytes
+_AVERAGED_LEVEL, _LARGE_LEVEL, _HUGE_LEVEL = 12e6, 30e6, 90e6  # bytes
 _WORTH_A_RESTART = 3  # times the time so far
 _MOST_SECONDS = 14 * 86400
+
+
+class OutOfReach(Exception):
+    """Says what the precision would take."""
 
 
 def _hindrances(trial: Trial) -> dict[str, str]:
@@ -67,7 +69,7 @@ def next_stage(trial: Trial) -> Remedy | None:
     factor = factor if factor <= _LAST_LEAP else _LEAP
     longer = trial.settings.lasting(float(f"{trial.settings.time * factor:.2g}"))
     large = longer.level_bytes > (_LARGE_LEVEL if factor > _WORTH_A_RESTART else _HUGE_LEVEL)
-    averaged = longer.averaging_within(_AVERAGED_LEVEL) if large and _may_average(longer) else 0
+    averaged = longer.averaging_within(_AVERAGED_LEVEL) if large and longer.may_retry("averaged") else 0
     if averaged <= longer.process.averaged:
         return Remedy("time", "precision", {"langevin.time": longer.time})
     spacing = longer.spaced(longer.process.unaveraged.measure_every, averaged).process.measure_every
@@ -75,28 +77,27 @@ def next_stage(trial: Trial) -> Remedy | None:
     return Remedy("averaged", "precision", keys)
 
 
-def _may_average(settings: Settings) -> bool:
-    return "averaged" in (settings.langevin.retry or ())
-
-
 def checks(trial: Trial) -> Iterator[Check]:
-    if trial.ended or not (factors := _factors(trial)):
+    if trial.ended or not all(level.finished for level in trial.begun) or not (factors := _factors(trial)):
         return
     if hindered := {name: why for name, why in _hindrances(trial).items() if name in factors}:
         reasons = named(f"{name}, since {why}" for name, why in hindered.items())
-        detail = f"More time would not reach langevin.precision = {trial.settings.goal:g} for {reasons}."
+        detail = f"More time would not reach langevin.precision for {reasons}."
         yield Check("precision", "inconclusive", detail, observables=tuple(hindered))
 
 
 def most_bytes(settings: Settings) -> float:
     """About what a level comes to hold, in all attempts."""
-    return _LARGE_LEVEL if _may_average(settings) else math.inf
+    return _HUGE_LEVEL / 2 if settings.may_retry("averaged") else math.inf
 
 
-def refuse_if_out_of_reach(trial: Trial, path: Path) -> None:
+def refuse_if_out_of_reach(trial: Trial) -> None:
     factor, settings = growth(trial), trial.settings
     size = len(trial.begun) * min(settings.level_bytes * (factor - 1), most_bytes(settings))
-    free, seconds = shutil.disk_usage(path).free, sum(level.history.seconds for level in trial.begun) * (factor - 1)
+    free, seconds = (
+        shutil.disk_usage(trial.folder).free,
+        sum(level.history.seconds for level in trial.begun) * (factor - 1),
+    )
     if factor * settings.time / settings.process.step > MOST_STEPS:
         cause = f"over {MOST_STEPS:g} steps, or about {duration(seconds)}"
     elif size > free:
@@ -105,7 +106,4 @@ def refuse_if_out_of_reach(trial: Trial, path: Path) -> None:
         cause = f"about {duration(seconds)}, which is tried only if langevin.minutes is given"
     else:
         return
-    raise InputError(
-        f"langevin.precision = {settings.goal:g} would take {cause}. What was measured is in {path}: "
-        "resume it with a larger langevin.precision, or with langevin.precision = inf for none"
-    )
+    raise OutOfReach(cause)

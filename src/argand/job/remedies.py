@@ -14,7 +14,7 @@ from argand.analysis.verdict import Check, verdict
 from argand.dynamics import defaults
 from argand.dynamics.process import Process
 from argand.job import runfile
-from argand.job.settings import Settings
+from argand.job.settings import LONGEST, Settings
 from argand.job.trial import Trial
 from argand.report.text import duration
 from argand.storage import directory
@@ -44,22 +44,20 @@ class Remedy:
     def allowed(self, settings: Settings) -> bool:
         """Whether the run may apply it unasked."""
         if self.anew:
-            return self.name in (settings.langevin.retry or ())
+            return settings.may_retry(self.name)
         return settings.time < (settings.langevin.longest or 0)
 
     def bounded(self, settings: Settings) -> Remedy:
         """As the run applies it. A costlier scheme begins with a part of a time that was the program's choice."""
-        if not (longest := settings.langevin.longest):
-            return self
-        if self.name == "scheme":
-            return replace(self, keys=self.keys | {"langevin.time": settings.time / _SHORTER})
+        longest, usual = settings.langevin.longest, defaults.LATTICE_TIME
+        if self.name == "scheme" and longest == LONGEST * usual:
+            return replace(self, keys=self.keys | {"langevin.time": usual / _SHORTER, "langevin.longest": usual})
         return self if self.anew else replace(self, keys={"langevin.time": min(self.keys["langevin.time"], longest)})
 
     def applied(self, settings: Settings) -> Settings:
         """Only the averaging is done more than once."""
         retry = [name for name in settings.langevin.retry or () if name != self.name or name == "averaged"]
-        bound = {"langevin.longest": settings.time} if self.name == "scheme" and settings.langevin.longest else {}
-        return Settings.read(runfile.with_keywords(settings.tables(), {**self.keys, **bound, "langevin.retry": retry}))
+        return Settings.read(runfile.with_keywords(settings.tables(), {**self.keys, "langevin.retry": retry}))
 
     def seconds(self, trial: Trial) -> float:
         """At the pace of the run so far."""
@@ -71,10 +69,8 @@ class Remedy:
         pace *= _HEUN_COSTS if new.process.scheme != old.process.scheme else 1
         return pace * new.time / new.process.step * (3 if new.langevin.step_check else 1)
 
-    def advice(self, trial: Trial) -> str:
-        return (
-            f"{'Run again' if self.anew else 'Resume'} with {self}, which takes about {duration(self.seconds(trial))}."
-        )
+    def advice(self, seconds: float) -> str:
+        return f"{'Run again' if self.anew else 'Resume'} with {self}, which takes about {duration(seconds)}."
 
     def words(self, run: Path, attempt: Path) -> list[str]:
         """Of the command."""

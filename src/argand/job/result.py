@@ -93,14 +93,18 @@ class Result:
         trial, fatal = self.trial, [check for check in found if check.outcome == "failed" and check.name != "storage"]
         called = dict(remedies.called_for(trial, found)) if self.finished or trial.ended else {}
         called = {check: one for check, one in called.items() if one.name != "spread" or len(self.attempts) == 1}
+
+        def seconds(remedy: remedies.Remedy) -> float:
+            return sum(map(remedy.seconds, self.strengths.begun))
+
         if called and not (trial.model.functions or trial.settings.process.hosted):
             remedy = next(iter(called.values()))
             words = remedy.words(self.directory, self.attempts[-1])
-            self._next = {"command": shlex.join(words), "seconds": remedy.seconds(trial)}
+            self._next = {"command": shlex.join(words), "seconds": seconds(remedy)}
 
         def advice(check: Check) -> str:
             if check in called:
-                return f"{called[check].advice(trial)} {check.advice * (check.outcome == 'failed')}".strip()
+                return f"{called[check].advice(seconds(called[check]))} {check.advice * (check.outcome == 'failed')}".strip()
             names = check.observables or self.strengths.observables
             lost = check.outcome == "inconclusive" and all(any(one.concerns(name) for one in fatal) for name in names)
             return "" if lost else check.advice

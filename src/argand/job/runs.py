@@ -10,7 +10,7 @@ from typing import Any
 from argand.analysis.verdict import Check
 from argand.dynamics import defaults
 from argand.dynamics.process import Process
-from argand.errors import CannotWrite
+from argand.errors import CannotWrite, InputError
 from argand.job import attempts, configurations, criteria, examinations, levels, planning, precision, remedies, stored
 from argand.job.averaging import Averaging
 from argand.job.criteria import Criterion
@@ -93,6 +93,11 @@ class Job:
                 self._announce(remedy, next_folder := attempts.another(path))
                 stored.write_settings(next_folder, again)
                 folder, settings = next_folder, again
+        except precision.OutOfReach as cost:
+            raise InputError(
+                f"langevin.precision = {settings.goal:g} would take {cost}. What was measured is in {path}: "
+                "resume it with a larger langevin.precision, or with langevin.precision = inf for none"
+            ) from None
         except CannotWrite as error:  # between levels, when all that was measured is stored
             return stored.result(path, stored.read(folder, settings), storage_failure(error))
 
@@ -137,7 +142,7 @@ class Job:
                 if trouble or self.stop.due():
                     return trial, trouble
                 if isinstance(need, Remedy) and need.cause == "precision":
-                    precision.refuse_if_out_of_reach(trial, path)
+                    precision.refuse_if_out_of_reach(trial)
                 if need is Need.FINER_STEP:
                     settings, count = trial.settings, count + 1
                 elif isinstance(need, Remedy) and not need.anew:

@@ -33,7 +33,6 @@ from argand.storage.history import StoredHistory, has_rows
 
 type Outcomes = dict[str, Result | InputError]  # by the point's name
 _SET_BY_THE_POINT = "langevin.start", "cooling.norm", "model.topology"  # in its own run file, as it is resolved
-_FOUND_BY_THE_POINT = "langevin.time", "langevin.longest"
 
 
 def begin(job: Job, path: Path | None, scan: ScanFile) -> Scan:
@@ -191,15 +190,23 @@ def _refuse_another(folder: Path, point: Point) -> None:
             )
 
 
+def _free_keys(folder: Path, scan: Settings) -> dict[str, Any]:
+    """Those of the scan, but a point keeps the time that it has found for itself, and tries no remedy twice."""
+    first, own = (stored.settings_in(attempts.in_run(folder)[k]) for k in (0, -1))
+    keys, given = {key: scan.flat().get(key) for key in FREE_KEYS}, scan.langevin
+    retry = own.langevin.retry or ()
+    keys["langevin.retry"] = [name for name in retry if given.retry is None or name in given.retry]
+    if not given.time or ((own.goal or own.langevin.longest) and given.time <= max(first.time, own.time)):
+        del keys["langevin.time"]
+    if given.longest is None or (given.longest == first.langevin.longest and "langevin.time" not in keys):
+        del keys["langevin.longest"]
+    return keys
+
+
 def _run(job: Job, folder: Path, point: Point, neighbour: Result | None) -> Result:
     if _has_begun(folder):
         _refuse_another(folder, point)
-        given, own = point.given.flat(), stored.settings_in(attempts.in_run(folder)[-1])
-        keys = {key: given.get(key) for key in FREE_KEYS if key in given or key not in _FOUND_BY_THE_POINT}
-        keys.pop("langevin.retry", None)
-        if point.given.langevin.time and (point.given.goal or point.given.langevin.longest):
-            keys["langevin.time"] = max(point.given.time, own.time)
-        return job.resume(folder, keys)
+        return job.resume(folder, _free_keys(folder, point.given))
     if (folder / directory.RUN_FILE).exists():
         with directory.locked(folder):
             shutil.rmtree(folder / directory.HISTORY, ignore_errors=True)

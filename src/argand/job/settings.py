@@ -25,7 +25,7 @@ from argand.storage import configurations, history
 
 MOST_STEPS, _MOST_STEPS_PER_ROW = 1e12, 1e8
 _SMALL_LEVEL, _FEWEST_ROWS = 5e6, 32  # bytes
-_LONGEST = 8  # times the default time
+LONGEST = 8  # times the default time
 # These say how long to run and what to keep. All others decide the trajectory.
 FREE_KEYS = (
     "langevin.time",
@@ -132,7 +132,7 @@ class Settings:
                 interval, given.averaged or (1 if plain else settings.averaging_within(_SMALL_LEVEL))
             )
         settings = settings._filled(
-            retry=self._retries(settings), longest=None if given.time else _LONGEST * settings.time
+            retry=self._retries(settings), longest=None if given.time else LONGEST * settings.time
         )
         if isinstance(model, RandomMatrix):
             kernel = model.decoupled_kernel(min(step, interval)) if settings.process.cooled else 1.0
@@ -147,7 +147,7 @@ class Settings:
         return settings
 
     def _retries(self, resolved: Settings) -> tuple[str, ...]:
-        """Only the program's own choices are changed, and a run that saves or repeats itself keeps them."""
+        """Only the program's own choices are changed."""
         given, quickest = self.langevin, resolved.process.scheme == ONE_DRIFT
         chosen = {
             "spread": resolved.process.spread and given.spread is None,
@@ -155,7 +155,13 @@ class Settings:
             "limit": isinstance(self.model, LinkModel) and not self.cooling.limit,
             "averaged": not (quickest or given.averaged or given.measure_every),
         }
-        return () if self.output.save_every or self.cooling.stabilisation else tuple(k for k in chosen if chosen[k])
+        return tuple(name for name in chosen if chosen[name])
+
+    def may_retry(self, name: str) -> bool:
+        """A run that saves configurations, or has weaker repeats, does not begin again."""
+        settled = self.output.save_every or self.cooling.stabilisation
+        possible = name != "averaged" or self.langevin.scheme != ONE_DRIFT
+        return name in (self.langevin.retry or ()) and possible and not settled
 
     def spaced(self, interval: float, averaged: int) -> Settings:
         langevin = replace(self.langevin, measure_every=float(f"{interval * averaged:.15g}"), averaged=averaged)

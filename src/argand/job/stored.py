@@ -50,14 +50,13 @@ def report(path: Path, keys: Mapping[str, Any]) -> Result:
 
 
 def _report(path: Path, keys: Mapping[str, Any]) -> Result:
-    stored = settings_in(folder := attempts.in_run(path)[-1])
-    settings = changed(stored, keys, _REPORT_KEYS)
+    found = result(path, read(last := attempts.in_run(path)[-1], settings_in(last)))
+    settings = changed(stored := found.settings, keys, _REPORT_KEYS)
     if settings.process.limit > stored.process.limit:
         raise InputError(f"cooling.limit can only be lowered: replicas were retired at {stored.process.limit:g}")
     if settings == stored:
-        return result(path, read(folder, stored))
-    finished = need_of(read(folder, stored)) is Need.NOTHING  # a run is planned by its own cut
-    return Result(path, read(folder, settings), finished=finished)
+        return found
+    return Result(path, read(found.strengths.begun[0].folder, settings), finished=found.finished)  # by its own cut
 
 
 def result(path: Path, last: Strengths, trouble: Check | None = None) -> Result:
@@ -74,23 +73,35 @@ def ahead_of(path: Path, last: Strengths) -> Strengths | None:
 
 
 def resumed(path: Path, keys: Mapping[str, Any]) -> tuple[Path, Settings]:
-    """The attempt to go on with. Once a precision is taken off, the time that it had planned is not run."""
+    """The attempt to go on with. A time that is given is not lengthened, unless a bound is given with it."""
     before = settings_in(folder := attempts.in_run(path)[-1])
     settings = changed(before, keys, FREE_KEYS)
-    if settings.time != before.time and settings.langevin.longest == before.langevin.longest:
-        return folder, replace(settings, langevin=replace(settings.langevin, longest=None))
-    if not before.goal or settings.goal:
-        return folder, settings
-    earlier = ahead_of(path, found := read(folder, before))
-    if earlier and earlier.weakest.settings.process.averaged < before.process.averaged:
-        attempts.discard(folder)  # it has only repeated a part of the earlier one
-        folder, found = attempts.in_run(path)[-1], earlier
-        settings = changed(earlier.begun[0].settings, keys, FREE_KEYS)
-    if found.begun[0].gives_errors:
-        rows = min(level.survey.kept // settings.process.replicas for level in found.begun[0].begun)
-        settings = settings.lasting(min(settings.time, float(f"{max(rows, 1) * settings.process.measure_every:.12g}")))
-    write_settings(folder, settings)
+    if before.goal and not settings.goal:
+        folder, before = _without_goal(path, read(folder, before))
+        settings = changed(before, keys, FREE_KEYS)
+    given = runfile.with_keywords(before.model.tables(), keys).get("langevin", {})
+    if given.get("time") and "longest" not in given:
+        settings = replace(settings, langevin=replace(settings.langevin, longest=None))
     return folder, settings
+
+
+def _without_goal(path: Path, found: Strengths) -> tuple[Path, Settings]:
+    """The time that a precision had planned is not run, nor is an attempt that has only repeated the one before."""
+    earlier = ahead_of(path, found)
+    if earlier and earlier.weakest.settings.process.averaged < found.weakest.settings.process.averaged:
+        attempts.discard(found.begun[0].folder)
+        found = earlier
+    first = found.begun[0]
+    counting = [level for trial in found.begun if trial.gives_errors for level in trial.levels]
+    times = (
+        level.survey.kept // first.settings.process.replicas * first.settings.process.measure_every
+        for level in counting
+    )
+    time = float(f"{min([first.settings.time, *times]):.12g}")
+    for trial in reversed(found.begun):
+        langevin = replace(trial.settings.langevin, time=time, longest=None, precision=None)
+        write_settings(trial.folder, settings := replace(trial.settings, langevin=langevin))
+    return attempts.in_run(path)[-1], settings
 
 
 def need_of(found: Strengths) -> Need | Remedy:
