@@ -58,7 +58,7 @@ class Ensemble:
         self.held = range(first, first + self.layout.replicas)
         self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
         row_bytes = max(process.row.itemsize, 8 * len(process.diagnostics) + 16 * sum(self._entries))
-        room = max(_ROW_BUFFER, _FOR_A_COLUMN * len(process.row))
+        room = max(_ROW_BUFFER, _FOR_A_COLUMN * len(process.row.names or ()))
         self.most_rows = max(1, room // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 

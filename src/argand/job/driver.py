@@ -38,7 +38,7 @@ class Pace:
     def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
         self._steps_per_row = ensemble.process.steps_per_row
-        self._length = max(_STRETCH, _FOR_A_COLUMN * len(ensemble.process.row))
+        self._length = max(_STRETCH, _FOR_A_COLUMN * len(ensemble.process.row.names or ()))
         self.seconds, self.steps, self._rows = 0.0, 0, 0  # of the last stretch; about, in all
 
     def stretch(self, most_rows: int) -> np.ndarray:

@@ -94,10 +94,8 @@ def most_bytes(settings: Settings) -> float:
 def refuse_if_out_of_reach(trial: Trial) -> None:
     factor, settings = growth(trial), trial.settings
     size = len(trial.begun) * min(settings.level_bytes * (factor - 1), most_bytes(settings))
-    free, seconds = (
-        shutil.disk_usage(trial.folder).free,
-        sum(level.history.seconds for level in trial.begun) * (factor - 1),
-    )
+    free = shutil.disk_usage(trial.folder).free
+    seconds = sum(level.history.seconds for level in trial.begun) * (factor - 1)
     if factor * settings.time / settings.process.step > MOST_STEPS:
         cause = f"over {MOST_STEPS:g} steps, or about {duration(seconds)}"
     elif size > free:

@@ -49,7 +49,7 @@ class Remedy:
 
     def bounded(self, settings: Settings) -> Remedy:
         """As the run applies it. A costlier scheme begins with a part of a time that was the program's choice."""
-        longest, usual = settings.langevin.longest, defaults.LATTICE_TIME
+        longest, usual = settings.langevin.longest or 0, defaults.LATTICE_TIME
         if self.name == "scheme" and longest == LONGEST * usual:
             return replace(self, keys=self.keys | {"langevin.time": usual / _SHORTER, "langevin.longest": usual})
         return self if self.anew else replace(self, keys={"langevin.time": min(self.keys["langevin.time"], longest)})

@@ -103,8 +103,8 @@ class Result:
             self._next = {"command": shlex.join(words), "seconds": seconds(remedy)}
 
         def advice(check: Check) -> str:
-            if check in called:
-                return f"{called[check].advice(seconds(called[check]))} {check.advice * (check.outcome == 'failed')}".strip()
+            if remedy := called.get(check):
+                return remedy.advice(seconds(remedy)) + f" {check.advice}" * (check.outcome == "failed")
             names = check.observables or self.strengths.observables
             lost = check.outcome == "inconclusive" and all(any(one.concerns(name) for one in fatal) for name in names)
             return "" if lost else check.advice

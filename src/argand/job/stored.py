@@ -91,13 +91,10 @@ def _without_goal(path: Path, found: Strengths) -> tuple[Path, Settings]:
     if earlier and earlier.weakest.settings.process.averaged < found.weakest.settings.process.averaged:
         attempts.discard(found.begun[0].folder)
         found = earlier
-    first = found.begun[0]
+    planned = found.begun[0].settings
     counting = [level for trial in found.begun if trial.gives_errors for level in trial.levels]
-    times = (
-        level.survey.kept // first.settings.process.replicas * first.settings.process.measure_every
-        for level in counting
-    )
-    time = float(f"{min([first.settings.time, *times]):.12g}")
+    rows = (level.survey.kept // planned.process.replicas for level in counting)
+    time = float(f"{min([planned.time, *(count * planned.process.measure_every for count in rows)]):.12g}")
     for trial in reversed(found.begun):
         langevin = replace(trial.settings.langevin, time=time, longest=None, precision=None)
         write_settings(trial.folder, settings := replace(trial.settings, langevin=langevin))

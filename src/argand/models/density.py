@@ -144,7 +144,7 @@ class Density(FlatModel):
 
     @cached_property
     def _measuring_code(self) -> list[Code]:
-        """Many sums go in lots, since the time to compile grows faster than the code. Lots of one form share a kernel."""
+        """Many sums go in lots, since long code is slow to compile. Lots of one form share a kernel."""
         terms = [s.operands[0] for s in self.sums]
         many = len(terms) > 2 * _LOT
         lots = [Code(lot, literal=False) for lot in batched(terms, _LOT)] if many else [Code(terms)]

@@ -56,7 +56,7 @@ class StoredHistory:
 
     @classmethod
     def empty(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
-        rows = max(1, max(_SEGMENT_BYTES, _COLUMN_BYTES * len(row)) // (replicas * row.itemsize))
+        rows = max(1, max(_SEGMENT_BYTES, _COLUMN_BYTES * len(row.names or ())) // (replicas * row.itemsize))
         return cls(folder, row, (0, replicas), rows, 0, Rows.joined(row.names or (), np.zeros((0, replicas), row)))
 
     @classmethod
