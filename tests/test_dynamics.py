@@ -235,10 +235,11 @@ def test_the_default_scheme_suits_the_model(model, keys, scheme):
     assert Settings.read(tables).resolved().process.scheme == scheme
 
 
+@pytest.mark.long
 def test_chance_does_not_shorten_the_steps_of_one_drift():
     """SU(2) at weak coupling has the longest tail. Shortened steps gave 0.87035(8) here, and Heun's give 0.87000(3)."""
     model = YangMills(lattice=[8] * 4, beta=6, colours=2)
-    result = argand.run(model, seed=2, replicas=1, start="cold", time=30, thermalise=3, step_check=False)
+    result = argand.run(model, seed=2, replicas=1, start="cold", time=30, thermalise=3, step_check=False, adaptive=True)
     assert (result.histories["steps"] == result.settings.process.steps_per_row).all()
     assert result.histories["largest_drift"].max() > result.settings.process.drift_scale
     assert result["plaquette"].value == pytest.approx(0.87, abs=4 * result["plaquette"].error[0])

@@ -15,6 +15,7 @@ from scipy.special import erfc
 import argand
 from argand import Chain, Field, Formula, HeavyDense, Staggered, Vector, YangMills
 from argand.analysis.checks import lives, variance
+from argand.analysis.rows import Rows
 from argand.analysis.survey import Survey
 from argand.job import examinations
 from argand.models import lines
@@ -338,7 +339,7 @@ def test_our_own_charge_freezes():
 
 
 def test_a_leap_before_a_retirement_is_evidence():
-    class Rows:
+    class History:
         shape = 40, 1
 
         def __init__(self, last):
@@ -348,9 +349,9 @@ def test_a_leap_before_a_retirement_is_evidence():
             self.rows["age"][:, 0], self.rows["largest_drift"][[0, 20], 0] = [*range(1, 21), *range(20)], (1e50, last)
 
         def blocks(self):
-            return [self.rows]
+            return [Rows.joined(self.rows.dtype.names, self.rows)]
 
-    calm, leap = (Survey.of(Rows(last), ["x"], 2, 2, 2.0) for last in (30, 1e23))
+    calm, leap = (Survey.of(History(last), ["x"], 2, 2, 2.0) for last in (30, 1e23))
     assert (calm.largest_drift, leap.largest_drift) == (30, 1e23)
     assert [lives.jumps([survey], 25).outcome for survey in (calm, leap)] == ["passed", "inconclusive"]
 

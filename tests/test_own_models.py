@@ -127,7 +127,8 @@ def test_a_formula_is_resumed_repeated_and_scanned():
 
 
 def test_a_class_of_ones_own_follows_the_same_trajectory_as_its_formula():
-    own, typed = argand.run(Quartic(1 + 1j), out="own", **SHORT), argand.run("run.toml", **SHORT)
+    own = argand.run(Quartic(1 + 1j), out="own", **SHORT)
+    typed = argand.run("run.toml", langevin=own.settings.tables()["langevin"])
     np.testing.assert_allclose(own.histories["powers[1]"], typed.histories["z4"], atol=1e-10)
     assert argand.report("own")["z2"] == own["z2"]
     with pytest.raises(InputError, match=r"needs Quartic .* from Python"):

@@ -93,6 +93,7 @@ def test_a_hot_start_gives_the_same():
     )
 
 
+@pytest.mark.long
 def test_one_short_history_gives_an_honest_error_or_none():
     model, truth = Chain(links=1, beta=2, kappa=0.1, mu=1), exact.chain(2, 0.1, 1)["trace1"].real
     found = [

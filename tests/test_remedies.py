@@ -129,9 +129,8 @@ def test_the_advice_that_remains_can_be_followed_as_printed():
     from argand.cli import app
 
     result = argand.run(GAUSS, time=1, measure_every=0.5, **FIXED)
-    step = result.as_dict()["next"]
-    assert (result.verdict, step["command"] in str(result), step["seconds"] > 0) == ("inconclusive", True, True)
-    done = CliRunner().invoke(app, [*shlex.split(step["command"])[1:], "--json"])
+    assert (result.verdict, result.as_dict()["next"]["work"] > 1) == ("inconclusive", True)
+    done = CliRunner().invoke(app, [*shlex.split(str(result).rpartition(":  argand ")[2]), "--json"])
     assert json.loads(done.stdout)["verdict"] == "passed"
 
 
@@ -160,7 +159,7 @@ def test_a_limit_that_cuts_into_the_norm_is_raised():
     model, keys = Chain(links=1, beta=2, kappa=0.1, mu=1), {"seed": 1, "time": 30, "limit": 0.0005}
     before = argand.run(model, **keys)
     assert next(check for check in before.checks if check.name == "retirement").outcome == "inconclusive"
-    assert "cooling.limit=0.002" in before.as_dict()["next"]["command"]
+    assert before.as_dict()["next"]["set"] == {"cooling.limit": 0.002}
     assert argand.run(model, retry=["limit"], **keys).settings.cooling.limit == 0.002
 
 

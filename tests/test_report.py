@@ -23,6 +23,7 @@ from typer.testing import CliRunner
 
 import argand
 from argand.analysis.estimates import Estimate
+from argand.analysis.rows import Rows
 from argand.analysis.sample import Sample
 from argand.cli import app
 from argand.job import figures, reporting, world
@@ -199,7 +200,9 @@ def test_a_long_history_is_thinned_across_its_blocks():
     rows = np.zeros((4000, 5), [("age", float), ("norm", float)])
     rows["age"] = rows["norm"] = np.arange(1, 4001)[:, None]
     rows["age"][3995:, 4], rows["norm"][3995:, 4] = -1, np.inf
-    history = SimpleNamespace(shape=rows.shape, blocks=lambda: iter(np.array_split(rows, 7)))
+    history = SimpleNamespace(
+        shape=rows.shape, blocks=lambda: (Rows.joined(rows.dtype.names, x) for x in np.array_split(rows, 7))
+    )
     traces = Traces.of(Sample(history, 2000), ["norm"], 0.5)
     np.testing.assert_allclose(traces.means["norm"][:-1], 2 * traces.times[:-1])
     np.testing.assert_array_equal(traces.singles["norm"][:, 2], np.arange(1, 4000, 10))

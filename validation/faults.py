@@ -12,7 +12,6 @@ import itertools
 import json
 import os
 import random
-import re
 import resource
 import shutil
 import signal
@@ -65,8 +64,8 @@ def numbers(document):
     """A result's JSON, without what depends on the job."""
     if "points" in document:
         return [numbers(point) for point in document["points"]]
-    kept = {key: value for key, value in document.items() if key not in ("seconds", "directory", "next")}
-    return json.loads(re.sub(r"takes about [\w.+]+ \w+", "", json.dumps(kept)))
+    kept = {key: value for key, value in document.items() if key not in ("seconds", "directory")}
+    return json.loads(json.dumps(kept))
 
 
 def arrays_in(path):

@@ -29,10 +29,10 @@ from argand.lattice.fields import Field, SiteOrder
 from argand.lattice.lattice import Lattice
 from argand.lattice.tally import Tally
 from argand.models import LinkModel, MatrixModel
-from argand.models.observables import CENSUS, HUGE, image
+from argand.models.observables import CENSUS, HUGE, crowding, image
 from argand.models.python import present
 
-_ROW_BUFFER, _FOR_A_COLUMN = 2**22, 2**14  # bytes
+_ROW_BUFFER = 2**22  # bytes
 _UNLIMITED = 2**32 - 1
 _SINGLE = 1e38  # the most that single precision holds
 
@@ -58,7 +58,7 @@ class Ensemble:
         self.held = range(first, first + self.layout.replicas)
         self._entries = [max(1, sum(model.sums.values()))] * looks(process) + [len(EDGES) // 2] * process.takes_census
         row_bytes = max(process.row.itemsize, 8 * len(process.diagnostics) + 16 * sum(self._entries))
-        room = max(_ROW_BUFFER, _FOR_A_COLUMN * len(process.row.names or ()))
+        room = _ROW_BUFFER * crowding(process.row)
         self.most_rows = max(1, room // (max(process.replicas, self.layout.width) * row_bytes))
         self._seats = self.layout.seats(np.arange(self.layout.replicas))
 

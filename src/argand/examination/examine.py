@@ -9,6 +9,8 @@ from argand.models import LinkModel, Vector, YangMills
 from argand.models.custom import Custom
 from argand.models.density import Density
 
+_FELT = 1e-3  # the share of the weight at a jump or a change of sign
+
 
 @np.errstate(all="ignore")
 def examine(side: SideRun) -> Examination:
@@ -17,7 +19,8 @@ def examine(side: SideRun) -> Examination:
     doubts, others, plain = list[Doubt](), list[sectors.Sector](), real and not model.hosted
     if isinstance(model, Density):
         found = singularities.Singularities(side, model)
-        doubts, plain = [*found.doubts, *peaks.doubts(side, model)], plain and found.smooth
+        broken = any(one.outcome == "failed" and not one.observables and one.share > _FELT for one in found.doubts)
+        doubts, plain = [*found.doubts, *peaks.doubts(side, model)], plain and found.smooth and not broken
         others += windings.sectors(side, model)
     examined[peaks.CHECK] = "No exponential was found to carry an observable where the process does not go."
     doubts += peaks.of_means(side)

@@ -18,13 +18,14 @@ from argand.job.settings import Settings
 from argand.job.spectra import Spectrum
 from argand.job.spread import Spread
 from argand.job.stopping import Stop
+from argand.models.observables import crowding
 from argand.report.progress import Watch
 from argand.storage import checkpoint, configurations
 from argand.storage.configurations.common import Configuration
 from argand.storage.directory import CONFIGURATIONS, writing_to
 from argand.storage.history import StoredHistory
 
-_STRETCH, _FOR_A_COLUMN = 0.1, 2e-4  # seconds; each column adds a little to a stretch of any length
+_STRETCH = 0.1  # seconds
 _FIRST_FLUSH, _LONGEST_FLUSH = 0.5, 30.0  # seconds between saves of the history, which grow with the job's age
 
 
@@ -38,7 +39,7 @@ class Pace:
     def __init__(self, ensemble: Spread) -> None:
         self._ensemble, self._steps = ensemble, 1.0
         self._steps_per_row = ensemble.process.steps_per_row
-        self._length = max(_STRETCH, _FOR_A_COLUMN * len(ensemble.process.row.names or ()))
+        self._length = _STRETCH * crowding(ensemble.process.row)
         self.seconds, self.steps, self._rows = 0.0, 0, 0  # of the last stretch; about, in all
 
     def stretch(self, most_rows: int) -> np.ndarray:

@@ -83,7 +83,8 @@ def checks(trial: Trial) -> Iterator[Check]:
     if hindered := {name: why for name, why in _hindrances(trial).items() if name in factors}:
         reasons = named(f"{name}, since {why}" for name, why in hindered.items())
         detail = f"More time would not reach langevin.precision for {reasons}."
-        yield Check("precision", "inconclusive", detail, observables=tuple(hindered))
+        advice = "Quote it with the error that it has, if no other check doubts that, or leave it out."
+        yield Check("precision", "inconclusive", detail, advice, tuple(hindered))
 
 
 def most_bytes(settings: Settings) -> float:

@@ -16,7 +16,7 @@ from argand.dynamics.process import Process
 from argand.job import runfile
 from argand.job.settings import LONGEST, Settings
 from argand.job.trial import Trial
-from argand.report.text import duration
+from argand.report.text import as_typed
 from argand.storage import directory
 from argand.storage.files import reading_from
 
@@ -24,7 +24,6 @@ MARGIN = 1.15  # of the time that the errors or the checks ask for
 _LONGER, _NARROWER, _HIGHER, _SHORTER = 3, 4, 3, 4  # the time, the start, the limit, and the time with Heun's scheme
 _HEUN_COSTS = 1.7  # steps of the scheme with one drift
 _MEASUREMENTS, _SAMPLES = 40, 600  # of each replica, and of all
-_TO_BEGIN = 0.2  # seconds, of a level
 _CAN_FAIL = "drift tail", "hidden tails"
 
 
@@ -39,7 +38,7 @@ class Remedy:
         return self.name != "time"
 
     def __str__(self) -> str:
-        return ", ".join(f"{key} = {_written(value)}" for key, value in self.keys.items())
+        return ", ".join(f"{key} = {as_typed(value)}" for key, value in self.keys.items())
 
     def allowed(self, settings: Settings) -> bool:
         """Whether the run may apply it unasked."""
@@ -59,32 +58,25 @@ class Remedy:
         retry = [name for name in settings.langevin.retry or () if name != self.name or name == "averaged"]
         return Settings.read(runfile.with_keywords(settings.tables(), {**self.keys, "langevin.retry": retry}))
 
-    def seconds(self, trial: Trial) -> float:
-        """At the pace of the run so far."""
+    def work(self, trial: Trial) -> float:
+        """What it takes, in units of all the steps so far."""
         old, new = trial.settings, self.applied(trial.settings)
-        steps = sum(one.history.shape[0] * one.settings.process.steps_per_row for one in trial.begun)
-        pace = sum(max(s - _TO_BEGIN, s / 20) for s in (one.history.seconds for one in trial.begun)) / max(steps, 1)
-        if not self.anew:
-            return pace * (new.time - old.time) / old.process.step * (2 ** len(trial.begun) - 1)
-        pace *= _HEUN_COSTS if new.process.scheme != old.process.scheme else 1
-        return pace * new.time / new.process.step * (3 if new.langevin.step_check else 1)
+        steps = max(1, sum(one.history.shape[0] * one.settings.process.steps_per_row for one in trial.begun))
+        if self.anew:
+            each = _HEUN_COSTS if new.process.scheme != old.process.scheme else 1
+            more = each * new.time / new.process.step * (3 if new.langevin.step_check else 1)
+        else:
+            more = (new.time - old.time) / old.process.step * (2 ** len(trial.begun) - 1)
+        return float(f"{more / steps:.2g}")
 
-    def advice(self, seconds: float) -> str:
-        return f"{'Run again' if self.anew else 'Resume'} with {self}, which takes about {duration(seconds)}."
-
-    def words(self, run: Path, attempt: Path) -> list[str]:
-        """Of the command."""
-        sets = (word for key, value in self.keys.items() for word in ("--set", f"{key}={_written(value)}"))
-        return ["argand", *(("run", str(attempt / directory.RUN_FILE)) if self.anew else ("resume", str(run))), *sets]
+    def advice(self, trial: Trial) -> str:
+        cost = f"{self.work(trial):g} times the work so far"
+        return f"{'Run again' if self.anew else 'Resume'} with {self}, which takes about {cost}."
 
     def note(self, folder: Path) -> None:
         """In the attempt that it leads to."""
         sentence = f"{self.cause}: {'began again' if self.anew else 'went on'} with {self}"
         directory.write_text(folder / directory.REMEDIES, json.dumps([*dict.fromkeys([*noted(folder), sentence])]))
-
-
-def _written(value: Any) -> str:
-    return json.dumps(value) if isinstance(value, bool) else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def noted(folder: Path) -> list[str]:

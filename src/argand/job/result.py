@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -24,6 +23,7 @@ from argand.job import attempts, checks, criteria, planning, precision, remedies
 from argand.job.planning import Need
 from argand.job.strengths import Strengths, at_no_strength
 from argand.report import text
+from argand.storage.directory import RUN_FILE
 from argand.storage.history import StoredHistory
 from argand.version import __version__
 
@@ -93,21 +93,21 @@ class Result:
         trial, fatal = self.trial, [check for check in found if check.outcome == "failed" and check.name != "storage"]
         called = dict(remedies.called_for(trial, found)) if self.finished or trial.ended else {}
         called = {check: one for check, one in called.items() if one.name != "spread" or len(self.attempts) == 1}
-
-        def seconds(remedy: remedies.Remedy) -> float:
-            return sum(map(remedy.seconds, self.strengths.begun))
-
-        if called and not (trial.model.functions or trial.settings.process.hosted):
-            remedy = next(iter(called.values()))
-            words = remedy.words(self.directory, self.attempts[-1])
-            self._next = {"command": shlex.join(words), "seconds": seconds(remedy)}
+        needs_python = trial.model.functions or trial.settings.process.hosted
+        if not needs_python and (remedy := next(iter(called.values()), None)):
+            file = (self.attempts[-1] / RUN_FILE).relative_to(self.directory)
+            self._next = {
+                "run_file": str(file) if remedy.anew else None,
+                "set": remedy.keys,
+                "work": remedy.work(trial),
+            }
 
         def advice(check: Check) -> str:
             if remedy := called.get(check):
-                return remedy.advice(seconds(remedy)) + f" {check.advice}" * (check.outcome == "failed")
+                return remedy.advice(trial) + f" {check.advice}" * (check.outcome == "failed")
             names = check.observables or self.strengths.observables
             lost = check.outcome == "inconclusive" and all(any(one.concerns(name) for one in fatal) for name in names)
-            return "" if lost else check.advice
+            return "This matters only once the failure is mended." if lost else check.advice
 
         return [replace(check, advice=advice(check)) for check in found]
 

@@ -20,7 +20,7 @@ ZEROS = ("nearest zero", "quadrants")  # and these, if the weight has factors th
 CENSUS = "drift counts"  # and this on a lattice, unless the run is older than the column
 WITNESS = "witness "  # begins the name of an observable of which only L_c O is kept
 HUGE = 1e70  # stands for a value that has overflowed; the analysis takes fourth powers
-MOST, _LONGEST_NAME = 2000, 80
+MOST, _LONGEST_NAME, _MANY_COLUMNS = 2000, 80, 400
 
 
 def read(table: Any) -> Named:
@@ -71,6 +71,11 @@ def image(name: str, power: int) -> str:
 def summarised(name: str) -> str:
     """The history's name for what a row keeps of all its measurements of this, beside the last."""
     return f"{name}, {'largest' if name == 'norm' else 'smallest' if name == 'nearest zero' else 'mean'}"
+
+
+def crowding(row: np.dtype) -> int:
+    """Each column adds a fixed cost to each piece of a history, so with very many the pieces are so much larger."""
+    return 1 + len(row.names or ()) // _MANY_COLUMNS
 
 
 def entries(name: str, shape: tuple[int, ...]) -> list[str]:

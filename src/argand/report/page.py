@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from argand.analysis.estimates import Estimate
 from argand.analysis.verdict import OUTCOMES
-from argand.report.text import model_keys
+from argand.report.text import model_keys, next_step
 from argand.version import __version__
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found.filters.update(number=_number, pair=_pair, parts=_parts, worst_first=_worst_first, model_keys=model_keys)
+    found.filters.update(number=_number, pair=_pair, parts=_parts, worst_first=_worst_first)
+    found.filters.update(model_keys=model_keys, next_step=next_step)
     found.globals.update(version=__version__)
     return found
 

@@ -4,12 +4,14 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from argand.analysis.estimates import Estimate
 from argand.models import KINDS
 
 WIDTH = 100
+_TO_BEGIN = 0.4  # seconds of a run that are not steps
 _ONLY_WITH = {"stout_rho": "stout_steps"}
 
 
@@ -89,7 +91,7 @@ def summary(
             *verdict(run),
             "",
             f"stored in {run['directory']}",
-            *([f"next, for about {duration(step['seconds'])}:  {step['command']}"] if (step := run["next"]) else []),
+            *([next_step(run)] if run["next"] else []),
             *([] if run["finished"] or run["verdict"] == "failed" else [unfinished(run["directory"])]),
         ]
     )
@@ -98,6 +100,19 @@ def summary(
 def verdict(run: Mapping[str, Any]) -> list[str]:
     aside = ["", "left out of that verdict, since no other result depends on it:", *_checks(run["checks_of_extras"])]
     return [f"verdict: {run['verdict']}", *_checks(run["checks"]), *aside * bool(run["checks_of_extras"])]
+
+
+def as_typed(value: Any) -> str:
+    return (
+        str(value).lower() if isinstance(value, bool) else f"{value:.12g}" if isinstance(value, float) else str(value)
+    )
+
+
+def next_step(run: Mapping[str, Any]) -> str:
+    step, stepping = run["next"], max(run["seconds"] - _TO_BEGIN, run["seconds"] / 20)
+    words = ("run", str(Path(run["directory"], step["run_file"]))) if step["run_file"] else ("resume", run["directory"])
+    sets = (word for key, value in step["set"].items() for word in ("--set", f"{key}={as_typed(value)}"))
+    return f"next, for about {duration(step['work'] * stepping)}:  {shlex.join(['argand', *words, *sets])}"
 
 
 def unfinished(directory: str) -> str:

@@ -11,11 +11,11 @@ import numpy as np
 
 from argand.analysis.rows import Rows
 from argand.errors import DamagedFile
-from argand.models.observables import CENSUS, WITNESS
+from argand.models.observables import CENSUS, WITNESS, crowding
 from argand.storage.files import names_in, put, reading, run_file_of, safe, writing
 
 COUNTS = "age", "steps", "sweeps"  # columns that are nearly the same in all replicas, and are stored packed
-_SEGMENT_BYTES, _COLUMN_BYTES, _SEGMENTS_AT_HAND = 2**22, 2**13, 16
+_SEGMENT_BYTES, _SEGMENTS_AT_HAND = 2**22, 16
 
 
 def _path(folder: Path, segment: int) -> Path:
@@ -56,7 +56,7 @@ class StoredHistory:
 
     @classmethod
     def empty(cls, folder: Path, row: np.dtype, replicas: int) -> StoredHistory:
-        rows = max(1, max(_SEGMENT_BYTES, _COLUMN_BYTES * len(row.names or ())) // (replicas * row.itemsize))
+        rows = max(1, _SEGMENT_BYTES * crowding(row) // (replicas * row.itemsize))
         return cls(folder, row, (0, replicas), rows, 0, Rows.joined(row.names or (), np.zeros((0, replicas), row)))
 
     @classmethod
