@@ -16,12 +16,14 @@ import numpy as np
 
 import argand
 
+MINUTES = 5  # for one run
+
 
 def trial(case, seed):
     """The verdict, the observables that are wrong, those of them that passed, and the checks that did not."""
     tables = {name: case[name] for name in ("model", "observables", "langevin") if name in case}
     with tempfile.TemporaryDirectory() as folder:
-        result = argand.run(tables, out=folder, seed=seed, threads=1, progress=False)
+        result = argand.run(tables, out=folder, seed=seed, threads=1, progress=False, minutes=MINUTES)
     wrong = []
     for name, exact in case["exact"].items():
         found, theirs = result[name], case.get("error", {}).get(name, 0) + 2e-6 * np.hypot(*exact) + 1e-9

@@ -27,10 +27,11 @@ from argand.report.text import amount, duration
 
 _TIMED, _SCOUTED = 1.0, 0.5  # seconds of steps; minutes of the run that finds the errors
 _WORK, _LEVELS = 3.6, 2.2  # of two levels, with their examination and the chance of a third
+_FINER = 1.6  # small errors more often call for a third
 _STRENGTHS, _CUT, _SAMPLED = 3, 8.0, 3  # runs; Langevin time on a lattice; points of one size
-_OF_RUN, _OF_ROW, _OF_BYTE = 0.5, 2e-4, 1.2e-8  # seconds to store and to judge
+_OF_RUN, _OF_ROW, _OF_BYTE = 0.7, 2e-4, 1.2e-8  # seconds to store and to judge
 _FILES, _COLUMN, _SEGMENT = 1e4, 1e3, 2**22  # bytes
-_ANALYSIS, _AT_HAND = 60e6, 64e6  # bytes of memory; those of a level's history that stay there
+_ANALYSIS, _AT_HAND = 30e6, 64e6  # bytes of memory; those of a level's history that stay there
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,12 @@ def of_run(job: Job, given: Settings) -> Forecast:
     saved = state * span / settings.output.save_every if settings.output.save_every else 0
     labels = (_FILES + _COLUMN * len(process.row.names or ())) * (1 + history / _SEGMENT)
 
-    stepping = work * each_step * span / process.measure_every * process.steps_per_row
+    stepping = (
+        work * (_FINER if (growth or 1) > 10 else 1) * each_step * span / process.measure_every * process.steps_per_row
+    )
     seconds = stepping + _OF_RUN + levels * (_OF_BYTE * history + _OF_ROW * rows / ensemble.most_rows)
     disk = runs * levels * (history + labels + 2 * (state + 100 * process.replicas + _FILES)) + saved
-    memory = held + _ANALYSIS + levels * min(history, _AT_HAND) + 2 * min(8 * state, MOST_BYTES)
+    memory = held + _ANALYSIS + levels * min(history, _AT_HAND) + min(8 * state, MOST_BYTES)
     return Forecast(runs * seconds, int(disk), int(memory), at_least=growth is None)
 
 
