@@ -10,10 +10,10 @@ import pytest
 import argand
 
 STORED = Path(__file__).with_name("stored")
-AMBIGUOUS = STORED / "0.4.0-ambiguous"
+AMBIGUOUS, ATTEMPTS = STORED / "0.4.0-ambiguous", STORED / "0.5.0-attempts"
 
 
-@pytest.mark.parametrize("stored", sorted(set(STORED.iterdir()) - {AMBIGUOUS}), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted(set(STORED.iterdir()) - {AMBIGUOUS, ATTEMPTS}), ids=lambda path: path.name)
 def test_a_stored_run_is_read_whole_and_goes_on(stored):
     shutil.copytree(stored, "run")
     before = argand.report("run")
@@ -46,6 +46,15 @@ def test_a_scan_of_formulas_that_are_now_refused_keeps_their_meaning():
     repeated = argand.run(plain, langevin=resumed.settings.tables()["langevin"] | {"kernel": "exp(-1)/2"})
     np.testing.assert_allclose(resumed.histories["z2"], repeated.histories["z2"], atol=1e-9)
     assert argand.report(resumed.directory)["z2"].value == resumed["z2"].value
+
+
+def test_a_run_that_began_again_with_averaged_rows_is_read_and_goes_on():
+    shutil.copytree(ATTEMPTS, "run")
+    before = argand.report("run")
+    assert before["z2"].value == pytest.approx(0.498593243700 - 0.504608949989j)  # as 0.5.0 gave it
+    assert (before.finished, before.settings.langevin.averaged, len(before.remedies)) == (True, 44, 1)
+    resumed, repeated = argand.resume("run", time=1000), argand.run(ATTEMPTS / "attempt2/run.toml", time=1000)
+    np.testing.assert_allclose(resumed.histories["z2, mean"], repeated.histories["z2, mean"], atol=1e-9)
 
 
 def test_what_is_stored_beside_a_history_is_read_too():
