@@ -36,7 +36,7 @@ import tomli_w
 import argand
 from argand import Formula, InputError, RandomMatrix, Staggered, YangMills
 from argand.errors import DamagedFile
-from argand.job import driver, precision, turns
+from argand.job import attempts, driver, precision, turns
 from argand.storage import checkpoint, files, history, lock, spectra
 from argand.storage.slabs import stored_in
 
@@ -425,8 +425,9 @@ def damage(rounds=2):
     tally = Counter()
     for case in CASES.values():
         expected, stored = case.undisturbed
+        last = RUN / attempts.in_run(Path(case.name))[-1].relative_to(case.name)
         for kind in checkpoint.NEWEST, "history/*.h5", "eigenvalues.h5", "dirac.h5", "examination.h5":
-            paths = sorted(path for path in stored if path.match(kind))
+            paths = sorted(path for path in stored if path.match(kind) and path.is_relative_to(last))
             for spoil in DAMAGES * rounds * (1 if kind == checkpoint.NEWEST else 3) * bool(paths):
                 clear()
                 shutil.copytree(case.name, RUN)
