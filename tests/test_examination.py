@@ -317,6 +317,7 @@ def test_the_way_of_links_is_unitary_at_its_start():
     np.testing.assert_allclose(end, links, atol=1e-12)
 
 
+@pytest.mark.long
 def test_an_extra_is_marked_but_left_out_of_the_runs_verdict():
     model, keys = YangMills(lattice=[4, 4, 2], colours=2, beta=12), {"seed": 1, "time": 40}
     result = argand.run(model, observables={"square": "polyakov*polyakov_inverse"}, **keys)
