@@ -67,6 +67,7 @@ def test_examples_are_listed(command):
     assert command("example").stdout.split()[0] == "heavy-dense"
 
 
+@pytest.mark.long
 def test_jobs_share_a_cold_cache_and_survive_a_damaged_one(command, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(Path("cache").absolute()))
     jobs = [command.start("run", "chain.toml", *SHORT, "--threads", 1) for _ in range(4)]

@@ -110,6 +110,7 @@ assert result.finished and result.directory.name == "many"
     assert_close("many", argand.run("run.toml", replicas=replicas))
 
 
+@pytest.mark.long
 def test_a_run_resumes_on_other_numbers_of_ranks(command):
     command(
         "run", "run.toml", "--out", "many", "--set", "langevin.time=0.08", "--set", "output.save_every=0.16", ranks=2

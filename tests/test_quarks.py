@@ -62,6 +62,7 @@ def trajectory(**keys):
     return made.advance(2), links_of(made)
 
 
+@pytest.mark.long
 def test_layouts_threads_and_neighbours_do_not_matter():
     rows, links = trajectory(cuts=(1, 1))
     for cuts in (2, 1), (4, 1):  # both are ragged
@@ -69,6 +70,7 @@ def test_layouts_threads_and_neighbours_do_not_matter():
     assert trajectory(cuts=(1, 1), replicas=11, threads=2)[0][:, :3].tobytes() == rows.tobytes()
 
 
+@pytest.mark.long
 def test_ranks_give_the_same(command):
     """With every term that reads across a cut."""
     model = replace(SMALL, lattice=(12, 4), stout_steps=1, gauge_action="symanzik")

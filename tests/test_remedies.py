@@ -1,6 +1,5 @@
 """A run that looks after itself: remedies, averaged rows, goals out of reach, and forecasts."""
 
-import json
 import shlex
 import shutil
 from pathlib import Path
@@ -123,15 +122,10 @@ def test_a_remedy_keeps_within_its_bound_and_a_given_time_is_kept():
     )
 
 
-def test_the_advice_that_remains_can_be_followed_as_printed():
-    from typer.testing import CliRunner
-
-    from argand.cli import app
-
+def test_the_advice_that_remains_can_be_followed_as_printed(command):
     result = argand.run(GAUSS, time=1, measure_every=0.5, **FIXED)
     assert (result.verdict, result.as_dict()["next"]["work"] > 1) == ("inconclusive", True)
-    done = CliRunner().invoke(app, [*shlex.split(str(result).rpartition(":  argand ")[2]), "--json"])
-    assert json.loads(done.stdout)["verdict"] == "passed"
+    assert command.json(*shlex.split(str(result).rpartition(":  argand ")[2]))["verdict"] == "passed"
 
 
 def test_no_advice_to_go_on_stands_beside_a_failure():

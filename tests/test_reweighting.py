@@ -300,6 +300,7 @@ def test_a_glance_is_repeatable_and_declines_what_is_large():
     assert [glance(model, 1) for model in (*large, of_z(action="z^2", observables={"f": sum}))] == [None] * 3
 
 
+@pytest.mark.long
 def test_time_and_precision_set_the_length():
     short, longer = (argand.reweight(POLE, seed=1, time=time) for time in (10, 20))
     assert longer.cycles == pytest.approx(2 * short.cycles, abs=1)

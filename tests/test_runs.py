@@ -84,6 +84,7 @@ def test_the_resolved_run_file_repeats_the_run():
     assert other.seed != first.seed
 
 
+@pytest.mark.long
 def test_kills_at_random_moments_lose_nothing_saved(command, undisturbed):
     rng, saved = random.Random(1), 0
     for attempt in range(6):

@@ -58,6 +58,7 @@ def test_a_point_is_the_same_whatever_else_is_scanned_and_on_any_threads():
 
 
 @pytest.mark.parametrize("extra", [pytest.param([], marks=pytest.mark.long), ["--from-neighbour"]])
+@pytest.mark.long
 def test_a_killed_scan_goes_on_and_skips_what_is_done(command, extra):
     words = "scan", "run.toml", "--over", "model.mu=0.2,0.4,0.6,0.8", "--threads", 1, *extra
     job = command.start(*words, "--out", "scan")

@@ -226,6 +226,7 @@ def test_extrapolation_removes_its_order_and_asks_for_more_where_that_is_large()
 @pytest.mark.parametrize(
     "keys", [{"step": 0.2}, pytest.param({"step": 0.1, "scheme": "euler"}, marks=pytest.mark.long)]
 )
+@pytest.mark.long
 def test_errors_hold_at_a_coarse_step(keys):
     results = [argand.run(QUARTIC, **QUICK | keys | {"seed": seed, "time": 60}) for seed in range(16)]
 
