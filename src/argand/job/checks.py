@@ -177,10 +177,10 @@ def _step_bias(trial: Trial, names: Sequence[str]) -> Check:
 
 
 def _moved_by_shortened_steps(trial: Trial, names: Sequence[str]) -> list[str]:
-    levels = trial.levels[-2:] if trial.settings.process.scheme == ONE_DRIFT and trial.has_evidence else []
-    harmless = (
-        tail.harmless(trial.finest.survey.kept, trial.samples / max(trial.finest.survey.kept, 1)) if levels else 0
-    )
+    if trial.settings.process.scheme != ONE_DRIFT or not trial.has_evidence:
+        return []
+    rows = trial.finest.survey.kept
+    harmless = tail.harmless(rows, trial.samples / max(rows, 1))
     found = [
         shortened.moved(
             one.sample,
@@ -189,7 +189,7 @@ def _moved_by_shortened_steps(trial: Trial, names: Sequence[str]) -> list[str]:
             one.settings.process.tamed_at,
             harmless,
         )
-        for one in levels
+        for one in trial.levels[-2:]
     ]
     return [name for name in names if any(name in moved for moved in found)]
 

@@ -102,7 +102,7 @@ def _for_precision(job: Job, settings: Settings) -> tuple[float | None, float]:
         quiet = replace(job, stop=Stop(time.monotonic(), signals=job.stop.signals), progress=False)
         levels = quiet.begin(Path(folder), replace(scout, cooling=replace(scout.cooling, stabilisation=0.0))).levels
         goal = (settings.goal or 1) * math.sqrt(settings.model.size / model.size)
-        levels[0].settings = replace(scout, langevin=replace(langevin, precision=goal))
+        levels[0].settings = scout.having(precision=goal)
         if not (trial := Trial(levels)).gives_errors:
             return None, math.inf
         growth = precision.growth(trial) * trial.time_each / settings.time

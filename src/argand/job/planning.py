@@ -21,14 +21,14 @@ class Need(Enum):
 
 def at_one_strength(trial: Trial, criteria: Sequence[Check] = ()) -> Need | Remedy:
     """No more work goes into a result that is wrong, or that will be replaced."""
-    if not (trial.ended or all(level.finished for level in trial.begun)):
+    if not (trial.ended or trial.measured):
         return Need.ROWS
     checks = [*trial.checks, *criteria]
     allowed = [remedy for _, remedy in remedies.called_for(trial, checks) if remedy.allowed(trial.settings)]
     if allowed and allowed[0].anew:
         return allowed[0].bounded(trial.settings)
     if trial.ended:
-        return Need.NOTHING if all(level.finished for level in trial.begun) else Need.ROWS
+        return Need.NOTHING if trial.measured else Need.ROWS
     failed = verdict(checks) == "failed" or trial.astray
     if trial.unsettled and len(trial.begun) < MOST_LEVELS and not failed:
         return Need.FINER_STEP

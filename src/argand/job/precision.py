@@ -67,7 +67,7 @@ def next_stage(trial: Trial) -> Remedy | None:
     if (factor := growth(trial)) == 1:
         return None
     factor = factor if factor <= _LAST_LEAP else _LEAP
-    longer = trial.settings.lasting(float(f"{trial.settings.time * factor:.2g}"))
+    longer = trial.settings.having(time=float(f"{trial.settings.time * factor:.2g}"))
     large = longer.level_bytes > (_LARGE_LEVEL if factor > _WORTH_A_RESTART else _HUGE_LEVEL)
     averaged = longer.averaging_within(_AVERAGED_LEVEL) if large and longer.may_retry("averaged") else 0
     if averaged <= longer.process.averaged:
@@ -78,7 +78,7 @@ def next_stage(trial: Trial) -> Remedy | None:
 
 
 def checks(trial: Trial) -> Iterator[Check]:
-    if trial.ended or not all(level.finished for level in trial.begun) or not (factors := _factors(trial)):
+    if trial.ended or not trial.measured or not (factors := _factors(trial)):
         return
     if hindered := {name: why for name, why in _hindrances(trial).items() if name in factors}:
         reasons = named(f"{name}, since {why}" for name, why in hindered.items())

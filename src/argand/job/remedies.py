@@ -60,13 +60,13 @@ class Remedy:
 
     def work(self, trial: Trial) -> float:
         """What it takes, in units of all the steps so far."""
-        old, new = trial.settings, self.applied(trial.settings)
+        old = trial.settings
+        time, step = self.keys.get("langevin.time", old.time), self.keys.get("langevin.step", old.process.step)
         steps = max(1, sum(one.history.shape[0] * one.settings.process.steps_per_row for one in trial.begun))
         if self.anew:
-            each = _HEUN_COSTS if new.process.scheme != old.process.scheme else 1
-            more = each * new.time / new.process.step * (3 if new.langevin.step_check else 1)
+            more = (_HEUN_COSTS if self.name == "scheme" else 1) * time / step * (3 if old.langevin.step_check else 1)
         else:
-            more = (new.time - old.time) / old.process.step * (2 ** len(trial.begun) - 1)
+            more = (time - old.time) / step * (2 ** len(trial.begun) - 1)
         return float(f"{more / steps:.2g}")
 
     def advice(self, trial: Trial) -> str:

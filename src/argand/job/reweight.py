@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +120,7 @@ def reweighted(tables: Mapping[str, Any], path: Path | None, hardware: Hardware,
         stop.minutes, finished = given.minutes, True
         if path:
             stop.signals.hold(stack.enter_context(directory.claimed(path, model.kind)))
-            resolved = replace(settings, langevin=replace(given, replicas=chains, seed=seed))
+            resolved = settings.having(replicas=chains, seed=seed)
             directory.write_text(path / RUN_FILE, f"# Resolved by argand {__version__}\n{resolved.text()}")
         bar = Progress(console=console, transient=True, redirect_stdout=False)
         task = bar.add_task("reweighting", total=None)

@@ -80,7 +80,7 @@ class Job:
 
     def _watched(self, settings: Settings) -> Settings:
         """The user's criteria could not forget an attempt."""
-        return replace(settings, langevin=replace(settings.langevin, retry=())) if self.criteria else settings
+        return settings.having(retry=()) if self.criteria else settings
 
     def _go_on(self, path: Path, folder: Path, settings: Settings) -> Result:
         """From the attempt in that folder."""
@@ -146,10 +146,9 @@ class Job:
                 if need is Need.FINER_STEP:
                     settings, count = trial.settings, count + 1
                 elif isinstance(need, Remedy) and not need.anew:
-                    settings = trial.settings.lasting(need.keys["langevin.time"])
-                    watch.later = (1 + later) * max(
-                        1, precision.growth(trial) * trial.settings.time / settings.time
-                    ) - 1
+                    settings = trial.settings.having(time=need.keys["langevin.time"])
+                    beyond = precision.growth(trial) * trial.settings.time / settings.time
+                    watch.later = (1 + later) * max(1, beyond) - 1
                     if need.cause != "precision":
                         self._announce(need, path)
                 else:

@@ -139,7 +139,7 @@ class ScanFile:
         settings = _settings(self.tables, values)
         if list(values) != ["langevin.seed"]:
             digest = hashlib.sha256(f"{settings.langevin.seed} {sorted(values.items())}".encode()).digest()
-            settings = replace(settings, langevin=replace(settings.langevin, seed=int.from_bytes(digest[:6])))
+            settings = settings.having(seed=int.from_bytes(digest[:6]))
         return Point(values, settings)
 
     def refuse_changes_from(self, stored: ScanFile) -> None:

@@ -192,8 +192,9 @@ def _refuse_another(folder: Path, point: Point) -> None:
 
 def _free_keys(folder: Path, scan: Settings) -> dict[str, Any]:
     """Those of the scan, but a point keeps the time that it has found for itself, and tries no remedy twice."""
-    first, own = (stored.settings_in(attempts.in_run(folder)[k]) for k in (0, -1))
-    keys, given = {key: scan.flat().get(key) for key in FREE_KEYS}, scan.langevin
+    first = stored.settings_in(folder)
+    own = first if (last := attempts.in_run(folder)[-1]) == folder else stored.settings_in(last)
+    keys, given = dict(zip(FREE_KEYS, map(scan.flat().get, FREE_KEYS), strict=True)), scan.langevin
     retry = own.langevin.retry or ()
     keys["langevin.retry"] = [name for name in retry if given.retry is None or name in given.retry]
     if not given.time or ((own.goal or own.langevin.longest) and given.time <= max(first.time, own.time)):
@@ -215,5 +216,5 @@ def _run(job: Job, folder: Path, point: Point, neighbour: Result | None) -> Resu
     settings = job.resolved(point.given)
     if neighbour and (neighbour.settings.process.unitary or not settings.process.unitary):
         start = str(neighbour.strengths.begun[0].folder / checkpoint.NEWEST)
-        settings = replace(settings, langevin=replace(settings.langevin, start=start))
+        settings = settings.having(start=start)
     return job.begin(folder, settings)

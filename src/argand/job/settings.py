@@ -80,10 +80,14 @@ class Settings:
         settings = cls.read(settled_tables({**tables, "model": model}))
         return settings._filled(probes=False, coupled=False, averaged=1, adaptive=True, retry=())
 
+    def having(self, **keys: Any) -> Settings:
+        """With those keys of [langevin]."""
+        return replace(self, langevin=replace(self.langevin, **keys))
+
     def _filled(self, **keys: Any) -> Settings:
         """With those keys of [langevin] that are still open."""
         open_ = {name: value for name, value in keys.items() if getattr(self.langevin, name) is None}
-        return replace(self, langevin=replace(self.langevin, **open_))
+        return self.having(**open_)
 
     def tables(self) -> dict[str, dict[str, Any]]:
         return self.model.tables() | {name: getattr(self, name).written() for name in OPTIONAL_TABLES}
@@ -118,7 +122,7 @@ class Settings:
             settings._refuse_too_many(min(step, given.measure_every or step))
             settings = settings._filled(step=step, measure_every=defaults.interval_for(model, scheme, step))
             if given.start == "favoured" and not any(model.favoured_sector):
-                settings = replace(settings, langevin=replace(settings.langevin, start="apart"))
+                settings = settings.having(start="apart")
         elif None in (given.step, given.measure_every, settings.langevin.time, given.drift_threshold, given.spread):
             trial = settings._filled(step=1.0, measure_every=1.0).process.unaveraged
             settings = settings._filled(**pilot(trial, given.step, given.step_check))
@@ -164,8 +168,7 @@ class Settings:
         return name in (self.langevin.retry or ()) and possible and not settled
 
     def spaced(self, interval: float, averaged: int) -> Settings:
-        langevin = replace(self.langevin, measure_every=float(f"{interval * averaged:.15g}"), averaged=averaged)
-        return replace(self, langevin=langevin)
+        return self.having(measure_every=float(f"{interval * averaged:.15g}"), averaged=averaged)
 
     @property
     def level_bytes(self) -> int:
@@ -173,11 +176,15 @@ class Settings:
         process = self.process
         return self.rows(self.time) * process.replicas * (process.row.itemsize - 8 * len(history.COUNTS))
 
+    @property
+    def _taken_names(self) -> set[str]:
+        """Of observables, which an averaged row would need for its means."""
+        return set(self.model.observed) & set(map(summarised, self.model.observed))
+
     def averaging_within(self, most_bytes: float) -> int:
         """How many measurements each row must sum up for that."""
         process = self.process
-        names = process.model.observed
-        if self.level_bytes <= most_bytes or set(names) & set(map(summarised, names)):
+        if self.level_bytes <= most_bytes or self._taken_names:
             return process.averaged
         pairs = self.spaced(process.unaveraged.measure_every, 2)
         fitting, most = math.ceil(2 * pairs.level_bytes / most_bytes), 2 * pairs.rows(self.time) // _FEWEST_ROWS
@@ -213,7 +220,7 @@ class Settings:
                 raise InputError(f"{name} = {self.flat()[name]!r:.60} is not for matrix models")
         if given.scheme == ONE_DRIFT and model.noisy:
             raise InputError(f"langevin.scheme = {ONE_DRIFT!r} is not for quarks, whose noise would spoil its order")
-        if (given.averaged or 1) > 1 and (taken := set(model.observed) & set(map(summarised, model.observed))):
+        if (given.averaged or 1) > 1 and (taken := self._taken_names):
             raise InputError(f"observables.{min(taken)}: langevin.averaged needs that name, so choose another")
         if given.decoupled_kernel and not isinstance(model, RandomMatrix):
             raise InputError("langevin.decoupled_kernel is only for random-matrix")
@@ -237,9 +244,6 @@ class Settings:
     def limited(self) -> Settings:
         limit = self.cooling.limit or defaults.limit(self.process.unaveraged)
         return replace(self, cooling=replace(self.cooling, limit=limit))
-
-    def lasting(self, time: float) -> Settings:
-        return replace(self, langevin=replace(self.langevin, time=time))
 
     @cached_property
     def process(self) -> Process:

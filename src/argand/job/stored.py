@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ def result(path: Path, last: Strengths, trouble: Check | None = None) -> Result:
 
 
 def ahead_of(path: Path, last: Strengths) -> Strengths | None:
-    if len(folders := attempts.in_run(path)) < 2 or all(level.finished for level in last.weakest.begun):
+    if len(folders := attempts.in_run(path)) < 2 or last.weakest.measured:
         return None
     earlier = read(folders[-2], settings_in(folders[-2]))
     return earlier if attempts.knows_more(earlier.weakest, last.weakest) else None
@@ -81,7 +80,7 @@ def resumed(path: Path, keys: Mapping[str, Any]) -> tuple[Path, Settings]:
         settings = changed(before, keys, FREE_KEYS)
     given = runfile.with_keywords(before.model.tables(), keys).get("langevin", {})
     if given.get("time") and "longest" not in given:
-        settings = replace(settings, langevin=replace(settings.langevin, longest=None))
+        settings = settings.having(longest=None)
     return folder, settings
 
 
@@ -96,8 +95,7 @@ def _without_goal(path: Path, found: Strengths) -> tuple[Path, Settings]:
     rows = (level.survey.kept // planned.process.replicas for level in counting)
     time = float(f"{min([planned.time, *(count * planned.process.measure_every for count in rows)]):.12g}")
     for trial in reversed(found.begun):
-        langevin = replace(trial.settings.langevin, time=time, longest=None, precision=None)
-        write_settings(trial.folder, settings := replace(trial.settings, langevin=langevin))
+        write_settings(trial.folder, settings := trial.settings.having(time=time, longest=None, precision=None))
     return attempts.in_run(path)[-1], settings
 
 
@@ -134,4 +132,4 @@ def _weakened(folder: Path, run: Settings, number: int) -> Settings:
     settings = strengths.settings_of(run, number)
     if not ((settings.goal or settings.langevin.longest) and (folder / directory.RUN_FILE).exists()):
         return settings
-    return settings.lasting(max(run.time, settings_in(folder).time))
+    return settings.having(time=max(run.time, settings_in(folder).time))

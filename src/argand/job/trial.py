@@ -58,6 +58,11 @@ class Trial:
         return self.begun[0].history.shape[0]
 
     @property
+    def measured(self) -> bool:
+        """Whether each level has all the rows that are planned."""
+        return all(level.finished for level in self.begun)
+
+    @property
     def ended(self) -> bool:
         """Whether its replicas ran away."""
         return any(level.survey.failed for level in self.begun)

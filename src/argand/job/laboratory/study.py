@@ -67,7 +67,7 @@ class Study:
         if given.scheme == ONE_DRIFT:
             raise InputError(f"langevin.scheme = {ONE_DRIFT!r} is of second order only in equilibrium: choose another")
         seed = secrets.randbits(48) if given.seed is None else given.seed
-        return cls(replace(settings, langevin=replace(given, seed=seed)), replace(asked, trajectories=count), threads)
+        return cls(settings.having(seed=seed), replace(asked, trajectories=count), threads)
 
     @property
     def model(self) -> Model:
