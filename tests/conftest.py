@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -20,6 +21,13 @@ MPICH = [shutil.which("mpiexec", path=PATH)]
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def thawed():
+    """The command freezes the collector. Run in this process, that would hide Hypothesis' own objects from it."""
+    yield
+    gc.unfreeze()
 
 
 def wait_for(path, job):
